@@ -1,0 +1,48 @@
+"""What the readers return, and the split of a training set."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class LabelledFace:
+    """One face in a photo, which may hold others that have no label."""
+
+    path: Path
+    group: str
+    """The original photo. Faces that share it stay on one side of a split."""
+    points: np.ndarray
+    """(68, 2) in iBUG order, or (5, 2): eye centres, nose tip and mouth corners."""
+    unreliable: tuple[int, ...] = ()
+    """Points to leave out of training."""
+    box: np.ndarray | None = None
+    pose_deg: np.ndarray | None = None
+    """Yaw, pitch and roll."""
+
+
+@dataclass(frozen=True)
+class LabelledPhoto:
+    """A photo with a box (x0, y0, x1, y1) for every face."""
+
+    path: Path
+    group: str
+    boxes: np.ndarray
+    points: np.ndarray = field(default_factory=lambda: np.empty((0, 5, 2)))
+    """Five points for each box, NaN where there are none. Empty in a set without points."""
+    doubtful: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))
+    """Boxes that count neither as faces nor as background."""
+
+
+R = TypeVar("R", LabelledFace, LabelledPhoto)
+
+
+def split(records: Sequence[R], *, one_in: int = 12) -> tuple[list[R], list[R]]:
+    """Training and validation records. A group's name alone decides, so every task holds out the same."""
+    held = [zlib.crc32(record.group.encode()) % one_in == 0 for record in records]
+    pairs = list(zip(records, held, strict=True))
+    return [record for record, out in pairs if not out], [record for record, out in pairs if out]

@@ -1,0 +1,1 @@
+"""Photos, video, tables and drawings. Nothing here imports JAX."""

@@ -1,0 +1,1 @@
+"""Flax NNX modules, and saving and loading their weights."""

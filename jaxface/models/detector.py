@@ -1,0 +1,71 @@
+"""The face detector: a small feature pyramid that marks faces from 12 to 128 pixels."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from jaxface.models.layers import ConvNorm, Down, Up, fold_pixels
+
+STRIDES = (8, 16)
+SMALLEST_FACE, LARGEST_FACE = 12, 128
+"""In the network's pixels, as the root of the box's area."""
+
+
+@dataclass(frozen=True)
+class DetectorConfig:
+    widths: tuple[int, int, int, int] = (24, 32, 64, 64)
+
+
+class Cells(NamedTuple):
+    """What each cell of both grids says about the face over it. Leading axes are (batch, cell)."""
+
+    logit: jax.Array
+    centre: jax.Array
+    log_extent: jax.Array
+    """Width and height, measured along the face's own axes."""
+    down: jax.Array
+    """From the eyes toward the mouth; shorter than one when unsure."""
+
+
+def cell_grid(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The centre (cells, 2) and the stride (cells,) of each cell, in the order of the network's output."""
+    grids = [np.mgrid[: height // s, : width // s][::-1].reshape(2, -1).T * s + (s - 1) / 2 for s in STRIDES]
+    strides = np.repeat(STRIDES, [len(grid) for grid in grids])
+    return np.concatenate(grids).astype(np.float32), strides.astype(np.float32)
+
+
+class DetectorNet(nnx.Module):
+    """RGB images (batch, H, W, 3) from 0 to 1 in, with sides that are multiples of 32."""
+
+    def __init__(self, config: DetectorConfig, *, rngs: nnx.Rngs) -> None:
+        self.config = config
+        at4, at8, at16, at32 = config.widths
+        self.stem = ConvNorm(48, at4, kernel=1, rngs=rngs)
+        self.down8 = Down(at4, at8, 1, rngs=rngs)
+        self.down16 = Down(at8, at16, 1, rngs=rngs)
+        self.down32 = Down(at16, at32, 4, rngs=rngs)
+        self.up16 = Up(at32, at16, rngs=rngs)
+        self.up8 = Up(at16, at8, rngs=rngs)
+        small = nnx.initializers.normal(0.01)
+        self.heads = nnx.List([nnx.Linear(width, 7, kernel_init=small, rngs=rngs) for width in (at8, at16)])
+
+    def __call__(self, images: jax.Array) -> Cells:
+        at8 = self.down8(self.stem(fold_pixels(images, 4) - 0.5))
+        at16 = self.down16(at8)
+        at16 = self.up16(self.down32(at16), at16)
+        at8 = self.up8(at16, at8)
+        outputs = [head(x).reshape(len(images), -1, 7) for head, x in zip(self.heads, (at8, at16), strict=True)]
+        raw = jnp.concatenate(outputs, axis=1)
+        centres, strides = cell_grid(*images.shape[1:3])
+        strides = strides[None, :, None]
+        # The offsets make an untrained network say: no face, four cells large, upright.
+        return Cells(
+            logit=raw[..., 0] - 4,
+            centre=centres[None] + strides * raw[..., 1:3],
+            log_extent=np.log(4 * strides) + raw[..., 3:5],
+            down=raw[..., 5:] + np.array([[[0, 1]]], np.float32),
+        )

@@ -1,0 +1,72 @@
+"""The convolutional blocks that every network here is built from. Arrays are (batch, H, W, channels)."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from jaxface.models.convolution import convolve, convolve_for_training
+
+
+class ConvNorm(nnx.Module):
+    """Convolution, batch normalisation and, unless `linear`, ReLU."""
+
+    def __init__(
+        self, inputs: int, outputs: int, *, kernel: int = 3, stride: int = 1, linear: bool = False, rngs: nnx.Rngs
+    ) -> None:
+        shape = (kernel, kernel, inputs, outputs)
+        self.kernel = nnx.Param(jax.random.normal(rngs.params(), shape) / (kernel * inputs**0.5))
+        self.norm = nnx.BatchNorm(outputs, momentum=0.95, rngs=rngs)
+        self.stride = stride
+        self.linear = linear
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        convolution = convolve if self.norm.use_running_average else convolve_for_training
+        x = self.norm(convolution(x, self.kernel[...], self.stride))
+        return x if self.linear else jax.nn.relu(x)
+
+
+class Residual(nnx.Module):
+    """Two 3x3 convolutions around a shortcut (He et al., on residual learning)."""
+
+    def __init__(self, width: int, *, rngs: nnx.Rngs) -> None:
+        self.first = ConvNorm(width, width, rngs=rngs)
+        self.second = ConvNorm(width, width, linear=True, rngs=rngs)
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        return jax.nn.relu(x + self.second(self.first(x)))
+
+
+class Down(nnx.Module):
+    """Halve the resolution, then `depth` more convolutions: residual pairs, and a plain one if it is odd."""
+
+    def __init__(self, inputs: int, outputs: int, depth: int, *, rngs: nnx.Rngs) -> None:
+        self.layers = nnx.List(
+            [
+                ConvNorm(inputs, outputs, stride=2, rngs=rngs),
+                *(ConvNorm(outputs, outputs, rngs=rngs) for _ in range(depth % 2)),
+                *(Residual(outputs, rngs=rngs) for _ in range(depth // 2)),
+            ]
+        )
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+
+class Up(nnx.Module):
+    """Double the resolution of coarse features and merge them into finer ones."""
+
+    def __init__(self, coarse: int, fine: int, *, rngs: nnx.Rngs) -> None:
+        self.project = ConvNorm(coarse, fine, kernel=1, linear=True, rngs=rngs)
+        self.merge = ConvNorm(fine, fine, rngs=rngs)
+
+    def __call__(self, coarse: jax.Array, fine: jax.Array) -> jax.Array:
+        return self.merge(fine + jnp.repeat(jnp.repeat(self.project(coarse), 2, axis=1), 2, axis=2))
+
+
+def fold_pixels(images: jax.Array, block: int) -> jax.Array:
+    """Move each `block` by `block` square into the channels: XLA is slow at convolving just three."""
+    batch, height, width, channels = images.shape
+    blocks = images.reshape(batch, height // block, block, width // block, block * channels)
+    return blocks.transpose(0, 1, 3, 2, 4).reshape(batch, height // block, width // block, -1)

@@ -1,0 +1,92 @@
+"""Weights files: safetensors that carry a format version, the kind of model and its config."""
+
+import dataclasses
+import hashlib
+import json
+import typing
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from flax import nnx
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).parent.parent / "weights"
+
+M = TypeVar("M", bound=nnx.Module)
+
+
+class WeightsError(ValueError):
+    """A weights file is missing, damaged or not of the kind asked for."""
+
+
+def save_model(model: nnx.Module, path: Path) -> None:
+    """Write a model that has a `config` dataclass as float16. `path` is replaced only by a whole file."""
+    tensors = {name: np.asarray(v[...], np.float16, order="C") for name, v in _variables(model).items()}
+    if broken := [name for name, tensor in tensors.items() if not np.isfinite(tensor).all()]:
+        raise WeightsError(f"cannot write {path}: {broken[0]} is not finite in float16")
+    config = json.dumps(dataclasses.asdict(typing.cast(Any, model).config))
+    metadata = {
+        "format_version": str(FORMAT_VERSION),
+        "kind": type(model).__name__,
+        "config": config,
+        "sha256": _digest(config, tensors),
+    }
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(save(tensors, metadata))
+    partial.replace(path)
+
+
+def load_model(kind: type[M], path: Path) -> M:
+    """Read a model of class `kind` as float32, ready for inference."""
+    fields, tensors = _read(path, kind.__name__)
+    config = typing.get_type_hints(kind.__init__)["config"](**{k: _frozen(v) for k, v in fields.items()})
+    model = nnx.eval_shape(lambda: typing.cast(Any, kind)(config, rngs=nnx.Rngs(0)))
+    variables = _variables(model)
+    if {n: v.shape for n, v in variables.items()} != {n: t.shape for n, t in tensors.items()}:
+        raise WeightsError(f"the weights file {path} is damaged: its tensors do not fit its config")
+    for name, variable in variables.items():
+        variable.set_value(jax.device_put(tensors[name].astype(np.float32)))
+    model.eval()
+    return model
+
+
+def _read(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except FileNotFoundError:
+        raise WeightsError(f"the weights file {path} does not exist") from None
+    except (SafetensorError, OSError) as error:
+        raise WeightsError(f"the weights file {path} is damaged: {error}") from error
+    if metadata.get("format_version") != str(FORMAT_VERSION):
+        raise WeightsError(
+            f"the weights file {path} has format version {metadata.get('format_version')}; "
+            f"this jaxface reads version {FORMAT_VERSION}"
+        )
+    if metadata.get("kind") != kind:
+        raise WeightsError(f"the weights file {path} holds a {metadata.get('kind')}, not a {kind}")
+    if metadata.get("sha256") != _digest(metadata.get("config", ""), tensors):
+        raise WeightsError(f"the weights file {path} is damaged: its checksum does not match")
+    return json.loads(metadata["config"]), tensors
+
+
+def _variables(model: nnx.Module) -> dict[str, nnx.Variable]:
+    nodes = nnx.iter_graph(model)
+    return {".".join(map(str, path)): node for path, node in nodes if isinstance(node, nnx.Variable)}
+
+
+def _digest(config: str, tensors: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(config.encode())
+    for name in sorted(tensors):
+        digest.update(tensors[name].tobytes())
+    return digest.hexdigest()
+
+
+def _frozen(value: Any) -> Any:
+    """JSON's lists as tuples: a config is static under `jit`, so it must be hashable."""
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

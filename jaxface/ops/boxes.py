@@ -1,0 +1,44 @@
+"""Boxes as (x0, y0, x1, y1)."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxface.ops import safe
+
+
+def box_area(box: Float[Array, "... 4"]) -> Float[Array, "..."]:
+    """Width times height, and zero for a box that is inside out."""
+    return jnp.maximum(box[..., 2] - box[..., 0], 0) * jnp.maximum(box[..., 3] - box[..., 1], 0)
+
+
+def box_iou(a: Float[Array, "... 4"], b: Float[Array, "... 4"]) -> Float[Array, "..."]:
+    """Intersection over union, broadcast over the leading axes."""
+    corners = [jnp.maximum(a[..., :2], b[..., :2]), jnp.minimum(a[..., 2:], b[..., 2:])]
+    shared = box_area(jnp.concatenate(corners, axis=-1))
+    return safe.divide(shared, box_area(a) + box_area(b) - shared)
+
+
+def suppress_boxes(
+    boxes: Float[Array, "n 4"], scores: Float[Array, " n"], *, count: int, max_iou: float, min_score: float = 0.0
+) -> tuple[Int[Array, " count"], Float[Array, " count"]]:
+    """Greedy non-maximum suppression: the indices and scores of up to `count` boxes, best first.
+
+    A box is dropped when it overlaps a better one by more than `max_iou`, or scores no more than
+    `min_score`. Slots left over have index 0 and score 0, and cost no time.
+    """
+    State = tuple[Array, Array, Array]
+
+    def more(state: State) -> Array:
+        slot, _, left = state
+        return (slot < count) & (left.max() > min_score)
+
+    def take_best(state: State) -> State:
+        slot, kept, left = state
+        best = left.argmax()
+        left = jnp.where(box_iou(fixed[best][None], fixed) > max_iou, -jnp.inf, left).at[best].set(-jnp.inf)
+        return slot + 1, kept.at[slot].set(best.astype(jnp.int32)), left
+
+    fixed, left = jax.lax.stop_gradient((jnp.asarray(boxes), jnp.asarray(scores)))
+    found, kept, _ = jax.lax.while_loop(more, take_best, (jnp.int32(0), jnp.zeros(count, jnp.int32), left))
+    return kept, jnp.where(jnp.arange(count) < found, jnp.asarray(scores)[kept], 0)

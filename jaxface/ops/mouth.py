@@ -1,0 +1,67 @@
+"""Mouth state and its constraint on a shape (Shi et al., on landmarks under a mouth-state constraint)."""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from jaxface.ops import safe
+from jaxface.ops.shapes import face_down
+
+CLOSED_BELOW, OPEN_ABOVE = 0.1, 0.35
+
+_MARGIN = 2e-3
+"""A constrained ratio stays this far inside its state, so that rounding the points cannot carry it out."""
+_LOWEST = np.array([-np.inf, CLOSED_BELOW + _MARGIN, OPEN_ABOVE + _MARGIN], np.float32)
+_HIGHEST = np.array([CLOSED_BELOW - _MARGIN, OPEN_ABOVE - _MARGIN, np.inf], np.float32)
+
+_THINNEST = 0.02
+"""The least outer gap, as a share of the distance from the bridge of the nose to the chin."""
+
+
+def _opening(upper: list[int], lower: list[int]) -> np.ndarray:
+    """How far each point moves down when the gap between the middles of two lips grows by one."""
+    move, taper = np.zeros((68, 1), np.float32), np.array([[0.4], [0.5], [0.4]])
+    move[upper], move[lower] = -taper, taper
+    return move
+
+
+_OPEN_INNER, _OPEN_OUTER = _opening([61, 62, 63], [67, 66, 65]), _opening([50, 51, 52], [58, 57, 56])
+
+
+def mouth_ratio(shape: Float[Array, "68 2"]) -> Float[Array, ""]:
+    """The gap between the inner lips (62, 66) over that between the outer ones (51, 57).
+
+    Both are measured along the face's vertical. Lips that cross, or have no height, give 0.
+    """
+    inner, outer = _gaps(shape)
+    return jnp.maximum(safe.divide(inner, outer), 0)
+
+
+def mouth_state(shape: Float[Array, "68 2"]) -> Int[Array, ""]:
+    """0 for closed (a ratio below 0.1), 2 for open (above 0.35), otherwise 1 for parted."""
+    ratio = mouth_ratio(shape)
+    return (ratio >= CLOSED_BELOW).astype(jnp.int32) + (ratio > OPEN_ABOVE)
+
+
+def constrain_mouth(shape: Float[Array, "68 2"], state: ArrayLike) -> Float[Array, "68 2"]:
+    """Move the inner lips along the face's vertical, just far enough that the mouth is in `state`.
+
+    A shape that is in that state comes back as it is. Outer lips that have collapsed or crossed are
+    parted first, since no ratio can hold without them.
+    """
+    inner, outer = _gaps(shape)
+    height = jnp.maximum(outer, jnp.maximum(_THINNEST * safe.norm(shape[8] - shape[27]), 1e-6))
+    gap = jnp.clip(inner, _pick(_LOWEST, state, height), _pick(_HIGHEST, state, height))
+    return shape + ((gap - inner) * _OPEN_INNER + (height - outer) * _OPEN_OUTER) * face_down(shape)[None]
+
+
+def _pick(bounds: np.ndarray, state: ArrayLike, height: Array) -> Array:
+    bound = jnp.asarray(bounds)[state]
+    return jnp.where(jnp.isfinite(bound), jnp.nan_to_num(bound, posinf=0, neginf=0) * height, bound)
+
+
+def _gaps(shape: Float[Array, "68 2"]) -> tuple[Array, Array]:
+    if shape.shape != (68, 2):
+        raise ValueError(f"a shape is (68, 2), got {shape.shape}")
+    down = face_down(shape)
+    return jnp.sum((shape[66] - shape[62]) * down), jnp.sum((shape[57] - shape[51]) * down)

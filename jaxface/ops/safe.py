@@ -1,0 +1,37 @@
+"""Arithmetic whose value and gradient stay finite at zero."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+_TINY = 1e-12
+
+
+def norm(x: Float[Array, "... d"], *, keepdims: bool = False) -> Float[Array, "..."]:
+    """Euclidean length of the last axis, with gradient zero at the origin."""
+    square = jnp.sum(x * x, axis=-1, keepdims=keepdims)
+    nonzero = square > _TINY**2
+    return jnp.where(nonzero, jnp.sqrt(jnp.where(nonzero, square, 1)), 0)
+
+
+def divide(a: Array, b: Array) -> Array:
+    """`a / b`, and zero where `b` vanishes."""
+    nonzero = jnp.abs(b) > _TINY
+    return jnp.where(nonzero, a / jnp.where(nonzero, b, 1), 0)
+
+
+def unit(x: Float[Array, "... d"], fallback: Float[Array, "... d"]) -> Float[Array, "... d"]:
+    """The direction of `x`, or `fallback` where it has none."""
+    length = norm(x, keepdims=True)
+    return jnp.where(length > _TINY, divide(x, length), fallback)
+
+
+def arctan2(y: Array, x: Array) -> Array:
+    """The angle of (x, y), and zero at the origin."""
+    origin = x * x + y * y < _TINY
+    return jnp.arctan2(jnp.where(origin, 0, y), jnp.where(origin, 1, x))
+
+
+def matmul(a: Array, b: Array) -> Array:
+    """A product in full float32. A GPU's default, TF32, would move a point by a pixel in a thousand."""
+    return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)

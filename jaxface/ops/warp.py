@@ -1,0 +1,59 @@
+"""Resampling of images. Everything outside an image is black."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Real
+
+from jaxface.ops.similarity import Transform, transform_points
+
+
+def sample_bilinear(image: Real[Array, "h w c"], points: Float[Array, "... 2"]) -> Float[Array, "... c"]:
+    """The image's values at (x, y) points, differentiable in both."""
+    height, width, channels = image.shape
+    pixels = image.reshape(height * width, channels)
+    x, y = points[..., 0], points[..., 1]
+    left, top = jnp.floor(x), jnp.floor(y)
+    total = jnp.zeros((*x.shape, channels))
+    for row, row_weight in ((top, top + 1 - y), (top + 1, y - top)):
+        for column, column_weight in ((left, left + 1 - x), (left + 1, x - left)):
+            inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
+            index = row.astype(jnp.int32) * width + column.astype(jnp.int32)
+            weight = jnp.where(inside, row_weight * column_weight, 0)
+            total += weight[..., None] * jnp.take(pixels, index, axis=0, mode="clip")
+    return total
+
+
+def warp_affine(image: Real[Array, "h w c"], transform: Transform, shape: tuple[int, int]) -> Float[Array, "y x c"]:
+    """An image of `shape` (rows, columns) whose pixel p is `image` at `transform(p)`."""
+    grid = jnp.stack(jnp.meshgrid(jnp.arange(shape[1]), jnp.arange(shape[0])), axis=-1).astype(jnp.float32)
+    return sample_bilinear(image, transform_points(transform, grid))
+
+
+def resize_window(
+    image: Float[Array, "h w c"], origin: Real[Array, " 2"], extent: Real[Array, " 2"], shape: tuple[int, int]
+) -> Float[Array, "y x c"]:
+    """Resize the window whose first pixel is `origin` (x, y) and that is `extent` (width, height) large.
+
+    An output pixel is the mean over its footprint, taken to be at least one input pixel wide: area
+    averaging when reducing, bilinear interpolation when enlarging.
+    """
+    rows = _footprints(origin[1], extent[1], shape[0], image.shape[0])
+    columns = _footprints(origin[0], extent[0], shape[1], image.shape[1])
+    return jnp.einsum("yh,hwc,xw->yxc", rows, image, columns, precision=jax.lax.Precision.HIGHEST)
+
+
+def shrink(image: Real[Array, "h w c"], factor: int) -> Float[Array, "y x c"]:
+    """The mean of each `factor` by `factor` block. Both sides must be multiples of `factor`."""
+    height, width, channels = image.shape
+    rows = image.reshape(height // factor, factor, width * channels)
+    summed = sum((rows[:, i] for i in range(1, factor)), rows[:, 0].astype(jnp.float32))
+    columns = summed.reshape(height // factor, width // factor, factor, channels)
+    return sum((columns[:, :, i] for i in range(1, factor)), columns[:, :, 0]) / factor**2
+
+
+def _footprints(origin: Array, extent: Array, outputs: int, inputs: int) -> Float[Array, "outputs inputs"]:
+    step = extent / outputs
+    width = jnp.maximum(step, 1)
+    centres = origin + (jnp.arange(outputs) + 0.5) * step
+    distance = jnp.abs(centres[:, None] - (jnp.arange(inputs) + 0.5)[None])
+    return jnp.clip((width + 1) / 2 - distance, 0, 1) / width

@@ -1,0 +1,61 @@
+"""Random crops and damage for training images. Images are uint8, grey or RGB."""
+
+import cv2
+import numpy as np
+
+
+def view_matrix(centre: np.ndarray, side: float, angle: float, size: int, *, mirror: bool = False) -> np.ndarray:
+    """The 2x3 map from image pixels to a crop of `size` pixels.
+
+    The crop shows a square `side` pixels wide around `centre`, turned clockwise by `angle` radians.
+    """
+    cos, sin = np.cos(angle), np.sin(angle)
+    linear = size / side * np.array([[cos, sin], [-sin, cos]]) * [[-1 if mirror else 1], [1]]
+    return np.column_stack([linear, (size - 1) / 2 - linear @ centre])
+
+
+def move_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return points @ matrix[:, :2].T + matrix[:, 2]
+
+
+def warp(image: np.ndarray, matrix: np.ndarray, size: int, *, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
+    """Apply `matrix`. A strong reduction is first done by halving, so that it does not alias."""
+    while np.hypot(*matrix[0, :2]) < 0.55 and min(image.shape[:2]) >= 4:
+        height, width = image.shape[0] // 2, image.shape[1] // 2
+        image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+        matrix = np.column_stack([2 * matrix[:, :2], move_points(matrix, np.array([0.5, 0.5]))])
+    return cv2.warpAffine(image, matrix, (size, size), flags=cv2.INTER_LINEAR, borderMode=border)
+
+
+def recolour(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
+    """Random gamma, exposure and contrast; for RGB also saturation and a colour cast."""
+    if image.ndim == 3:
+        saturation = 0.0 if rng.random() < 0.12 else rng.uniform(0.6, 1.3)
+        mix = saturation * np.eye(3) + (1 - saturation) * np.array([[0.299, 0.587, 0.114]])
+        image = cv2.transform(image, mix * np.exp(rng.normal(0, 0.06, (3, 1))))
+    gain = rng.uniform(0.25, 0.7) if rng.random() < 0.12 else rng.uniform(0.75, 1.2)
+    lift = rng.uniform(0, 0.25) if rng.random() < 0.25 else 0.0
+    curve = lift + (1 - lift) * gain * np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.25))
+    return cv2.LUT(image, np.clip(255 * curve + 0.5, 0, 255).astype(np.uint8))
+
+
+def degrade(rng: np.random.Generator, image: np.ndarray, *, max_blur: float) -> np.ndarray:
+    """Sometimes blur, by a sigma up to `max_blur` pixels, and sometimes add sensor noise."""
+    if rng.random() < 0.25:
+        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, max_blur))
+    if rng.random() < 0.2:
+        noise = rng.standard_normal(image.shape, np.float32) * np.float32(rng.uniform(1, 7))
+        image = np.clip(image + noise + 0.5, 0, 255).astype(np.uint8)
+    return image
+
+
+def cover(rng: np.random.Generator, image: np.ndarray, source: np.ndarray, *, largest: float) -> np.ndarray:
+    """Hide a random rectangle, up to `largest` of each side, behind an enlarged scrap of `source`."""
+    height, width = (rng.uniform(0.15, largest, 2) * image.shape[:2]).astype(int)
+    top, left = rng.integers(0, [image.shape[0] - height + 1, image.shape[1] - width + 1])
+    side = rng.integers(1, min(source.shape[:2]) // 6 + 2)
+    row, column = rng.integers(0, np.array(source.shape[:2]) - side + 1)
+    image = image.copy()
+    scrap = source[row : row + side, column : column + side]
+    image[top : top + height, left : left + width] = cv2.resize(scrap, (int(width), int(height)))
+    return image

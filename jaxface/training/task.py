@@ -1,0 +1,42 @@
+"""What the loop needs to know about a task, and how long and how hard to train."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import jax
+import numpy as np
+from flax import nnx
+
+Batch = dict[str, Any]
+"""A pytree of arrays whose first axis is the example."""
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    steps: int
+    batch_size: int
+    learning_rate: float = 5e-3
+    weight_decay: float = 0.05
+    checkpoint_every: int = 500
+    """Steps between validations, each followed by a checkpoint."""
+    seed: int = 0
+    start_from: str | None = None
+    """A weights file to start from, instead of random weights."""
+
+
+class Task(Protocol):
+    def build(self, rngs: nnx.Rngs) -> nnx.Module:
+        """A new model with random weights."""
+        ...
+
+    def batch(self, rng: np.random.Generator, size: int) -> Batch:
+        """Draw a batch. All randomness comes from `rng`, so that a resumed run sees the same data."""
+        ...
+
+    def loss(self, model: Any, batch: Batch) -> dict[str, jax.Array]:
+        """Named scalar terms; their sum is minimised."""
+        ...
+
+    def validate(self, model: Any) -> dict[str, float]:
+        """Figures on held-out data. The one named `score` picks the best weights; higher is better."""
+        ...

@@ -1,0 +1,27 @@
+"""Train the shipped detector on WIDER FACE, with close and turned faces from the 68-point sets."""
+
+from jaxface.data.ibug import read_300w, read_wflw68
+from jaxface.data.large_poses import read_300w_lp
+from jaxface.data.records import split
+from jaxface.data.wider import read_wider
+from jaxface.models.detector import DetectorConfig
+from jaxface.training.detector import DetectorTask
+from jaxface.training.detector_samples import face_scene, photo_scene
+from jaxface.training.loop import train
+from jaxface.training.script import parse_arguments
+from jaxface.training.task import TrainConfig
+
+data, out, config = parse_arguments(__doc__, TrainConfig(steps=24000, batch_size=32, checkpoint_every=1000))
+photos, held_photos = split(read_wider(data / "wider_face"))
+close, held_close = split(read_300w(data / "300w", "train") + read_wflw68(data / "wflw68"))
+turned, held_turned = split(read_300w_lp(data / "300w_lp"))
+task = DetectorTask(
+    DetectorConfig(),
+    training=[
+        (0.76, [photo_scene(photo) for photo in photos]),
+        (0.15, [face_scene(face) for face in close]),
+        (0.09, [face_scene(face) for face in turned]),
+    ],
+    validation=[*map(photo_scene, held_photos), *map(face_scene, held_close[::4] + held_turned[::6])],
+)
+print(train(task, config, out))
