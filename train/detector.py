@@ -11,7 +11,8 @@ from jaxface.training.loop import train
 from jaxface.training.script import parse_arguments
 from jaxface.training.task import TrainConfig
 
-data, out, config = parse_arguments(__doc__, TrainConfig(steps=24000, batch_size=32, checkpoint_every=1000))
+arguments = parse_arguments(__doc__)
+data = arguments.data
 photos, held_photos = split(read_wider(data / "wider_face"))
 close, held_close = split(read_300w(data / "300w", "train") + read_wflw68(data / "wflw68"))
 turned, held_turned = split(read_300w_lp(data / "300w_lp"))
@@ -24,4 +25,5 @@ task = DetectorTask(
     ],
     validation=[*map(photo_scene, held_photos), *map(face_scene, held_close[::4] + held_turned[::6])],
 )
-print(train(task, config, out))
+config = TrainConfig(steps=24000, batch_size=32, checkpoint_every=1000)
+print(train(task, arguments.change(config), arguments.out))

@@ -7,10 +7,12 @@ from jaxface.training.loop import train
 from jaxface.training.script import parse_arguments
 from jaxface.training.task import TrainConfig
 
-data, out, config = parse_arguments(__doc__, TrainConfig(steps=9000, batch_size=64, weight_decay=0.1))
+arguments = parse_arguments(__doc__)
+data = arguments.data
 task = ExpressionTask(
     ExpressionConfig(CLASSES),
     training=read_ferplus(data / "fer2013", "train").shares(),
     validation=read_ferplus(data / "fer2013", "validation").majority(),
 )
-print(train(task, config, out))
+config = TrainConfig(steps=9000, batch_size=64, weight_decay=0.1)
+print(train(task, arguments.change(config), arguments.out))

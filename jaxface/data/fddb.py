@@ -16,5 +16,7 @@ def read_fddb(root: Path) -> list[LabelledPhoto]:
             rows = np.array([next(lines).split()[:5] for _ in range(int(next(lines)))], np.float32)
             major, minor, cos, sin = rows[:, 0], rows[:, 1], np.cos(rows[:, 2]), np.sin(rows[:, 2])
             half = np.column_stack([np.hypot(major * cos, minor * sin), np.hypot(major * sin, minor * cos)])
-            photos.append(LabelledPhoto(root / f"{name}.jpg", name, np.hstack([rows[:, 3:] - half, rows[:, 3:] + half])))
+            photos.append(
+                LabelledPhoto(root / f"{name}.jpg", name, np.hstack([rows[:, 3:] - half, rows[:, 3:] + half]))
+            )
     return photos

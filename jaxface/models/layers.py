@@ -57,9 +57,9 @@ class Down(nnx.Module):
 class Up(nnx.Module):
     """Double the resolution of coarse features and merge them into finer ones."""
 
-    def __init__(self, coarse: int, fine: int, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, coarse: int, fine: int, outputs: int | None = None, *, rngs: nnx.Rngs) -> None:
         self.project = ConvNorm(coarse, fine, kernel=1, linear=True, rngs=rngs)
-        self.merge = ConvNorm(fine, fine, rngs=rngs)
+        self.merge = ConvNorm(fine, outputs or fine, rngs=rngs)
 
     def __call__(self, coarse: jax.Array, fine: jax.Array) -> jax.Array:
         return self.merge(fine + jnp.repeat(jnp.repeat(self.project(coarse), 2, axis=1), 2, axis=2))

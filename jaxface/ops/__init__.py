@@ -2,9 +2,10 @@
 
 from jaxface.ops.boxes import box_area, box_iou, suppress_boxes
 from jaxface.ops.capsules import dynamic_routing, squash
-from jaxface.ops.heatmaps import soft_argmax
+from jaxface.ops.heatmaps import heatmap_loss, soft_argmax
 from jaxface.ops.losses import focal_loss, masked_mean, point_loss, soft_cross_entropy
 from jaxface.ops.metrics import match_by_centre, nme_outer_eyes, pose_error_deg
+from jaxface.ops.morphable import fit_morphable
 from jaxface.ops.mouth import constrain_mouth, mouth_ratio, mouth_state
 from jaxface.ops.pose import Pose, fit_pose, fit_rotation, pose_to_rotation, rotation_to_pose
 from jaxface.ops.shapes import MIRROR, MOUTH, face_box, face_down, face_view, five_points, mouth_view
@@ -14,4 +15,47 @@ from jaxface.ops.tree import tree_log_probs
 from jaxface.ops.views import View, view_transform
 from jaxface.ops.warp import resize_window, sample_bilinear, shrink, warp_affine
 
-__all__ = ['MIRROR', 'MOUTH', 'Pose', 'View', 'box_area', 'box_iou', 'constrain_mouth', 'dynamic_routing', 'face_box', 'face_down', 'face_view', 'fit_pose', 'fit_rotation', 'fit_similarity', 'five_points', 'focal_loss', 'invert_transform', 'lbp', 'masked_mean', 'match_by_centre', 'mouth_ratio', 'mouth_state', 'mouth_view', 'nme_outer_eyes', 'point_loss', 'pose_error_deg', 'pose_to_rotation', 'resize_window', 'rotation_to_pose', 'sample_bilinear', 'shrink', 'soft_argmax', 'soft_cross_entropy', 'squash', 'suppress_boxes', 'to_grey', 'transform_points', 'tree_log_probs', 'view_transform', 'warp_affine']
+__all__ = [
+    "MIRROR",
+    "MOUTH",
+    "Pose",
+    "View",
+    "box_area",
+    "box_iou",
+    "constrain_mouth",
+    "dynamic_routing",
+    "face_box",
+    "face_down",
+    "face_view",
+    "fit_morphable",
+    "fit_pose",
+    "fit_rotation",
+    "fit_similarity",
+    "five_points",
+    "focal_loss",
+    "heatmap_loss",
+    "invert_transform",
+    "lbp",
+    "masked_mean",
+    "match_by_centre",
+    "mouth_ratio",
+    "mouth_state",
+    "mouth_view",
+    "nme_outer_eyes",
+    "point_loss",
+    "pose_error_deg",
+    "pose_to_rotation",
+    "resize_window",
+    "rotation_to_pose",
+    "sample_bilinear",
+    "shrink",
+    "soft_argmax",
+    "soft_cross_entropy",
+    "squash",
+    "suppress_boxes",
+    "to_grey",
+    "transform_points",
+    "tree_log_probs",
+    "view_transform",
+    "warp_affine",
+]

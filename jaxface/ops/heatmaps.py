@@ -13,3 +13,11 @@ def soft_argmax(logits: Float[Array, "h w n"]) -> Float[Array, "n 2"]:
     x = jnp.sum(columns * jnp.arange(width)[:, None], axis=0)
     y = jnp.sum(rows * jnp.arange(height)[:, None], axis=0)
     return jnp.stack([x, y], axis=-1) / columns.sum(axis=0)[:, None]
+
+
+def heatmap_loss(logits: Float[Array, "h w n"], points: Float[Array, "n 2"], *, sigma: float) -> Float[Array, " n"]:
+    """Cross-entropy of each map's softmax against a Gaussian around its point. All lengths are in cells."""
+    height, width, _ = logits.shape
+    columns = jax.nn.softmax(-0.5 * ((jnp.arange(width)[:, None] - points[None, :, 0]) / sigma) ** 2, axis=0)
+    rows = jax.nn.softmax(-0.5 * ((jnp.arange(height)[:, None] - points[None, :, 1]) / sigma) ** 2, axis=0)
+    return jax.nn.logsumexp(logits, axis=(0, 1)) - jnp.sum(rows[:, None] * columns[None] * logits, axis=(0, 1))

@@ -18,9 +18,7 @@ def focal_loss(logits: Array, targets: Array, *, gamma: float = 2.0) -> Array:
     return jnp.abs(targets - jax.nn.sigmoid(logits)) ** gamma * entropy
 
 
-def point_loss(
-    predicted: Float[Array, "... 2"], true: Float[Array, "... 2"], *, knee: float
-) -> Float[Array, "..."]:
+def point_loss(predicted: Float[Array, "... 2"], true: Float[Array, "... 2"], *, knee: float) -> Float[Array, "..."]:
     """`knee * log(1 + distance / knee)`: the distance while it is small, and forgiving of wrong labels."""
     return knee * jnp.log1p(safe.norm(predicted - true) / knee)
 

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 
 from jaxface.ops import safe
 
-_REFINEMENTS = 5
+_REFINEMENTS = 10
 _DAMPING = 1e-6
 
 
@@ -68,6 +68,12 @@ def fit_rotation(
     return jax.lax.fori_loop(0, _REFINEMENTS, lambda _, rotation: _refine(rotation, spread, cross), start)
 
 
+def turn_rotation(rotation: Float[Array, "3 3"], turn: Float[Array, " 3"]) -> Float[Array, "3 3"]:
+    """`rotation` followed by a small turn about the camera's axes, in radians."""
+    x, y, z = rotation
+    return _orthonormal(x + turn[1] * z - turn[2] * y, y + turn[2] * x - turn[0] * z)
+
+
 def _refine(rotation: Array, spread: Array, cross: Array) -> Array:
     """One step: a turn w about the camera's axes moves the point (x, y, z) by (wy z - wz y, wz x - wx z)."""
     m, c = safe.matmul(rotation, safe.matmul(spread, rotation.T)), safe.matmul(cross, rotation.T)
@@ -77,8 +83,7 @@ def _refine(rotation: Array, spread: Array, cross: Array) -> Array:
     with_scale = jnp.array([-m[1, 2], m[0, 2], 0])
     normal -= safe.divide(jnp.outer(with_scale, with_scale), flat)
     turn = _solve(normal, jnp.array([-error[1, 2], error[0, 2], error[1, 0] - error[0, 1]]))
-    x, y, z = rotation
-    return _orthonormal(x + turn[1] * z - turn[2] * y, y + turn[2] * x - turn[0] * z)
+    return turn_rotation(rotation, turn)
 
 
 def _standardised(points: Array, weights: Array) -> Array:

@@ -25,8 +25,12 @@ def sample_bilinear(image: Real[Array, "h w c"], points: Float[Array, "... 2"]) 
 
 def warp_affine(image: Real[Array, "h w c"], transform: Transform, shape: tuple[int, int]) -> Float[Array, "y x c"]:
     """An image of `shape` (rows, columns) whose pixel p is `image` at `transform(p)`."""
-    grid = jnp.stack(jnp.meshgrid(jnp.arange(shape[1]), jnp.arange(shape[0])), axis=-1).astype(jnp.float32)
-    return sample_bilinear(image, transform_points(transform, grid))
+    return sample_bilinear(image, transform_points(transform, pixel_grid(shape)))
+
+
+def pixel_grid(shape: tuple[int, int]) -> Float[Array, "y x 2"]:
+    """The (x, y) of each pixel of an image of `shape` (rows, columns)."""
+    return jnp.stack(jnp.meshgrid(jnp.arange(shape[1]), jnp.arange(shape[0])), axis=-1).astype(jnp.float32)
 
 
 def resize_window(

@@ -13,7 +13,7 @@ from jaxface.training import augment
 
 CROP_SIZE = 160
 _CELLS, _STRIDES = cell_grid(CROP_SIZE, CROP_SIZE)
-_FINE = _STRIDES == _STRIDES.min()
+_FINE = _STRIDES.min() == _STRIDES
 _SIZES = np.where(_FINE[:, None], [SMALLEST_FACE, 44], [34, 1.15 * LARGEST_FACE])
 """The faces that each cell answers for. The ranges overlap, so no size falls between the grids."""
 _TOLERATED = np.where(_FINE[:, None], [0, 60], [24, 1.7 * LARGEST_FACE])
@@ -118,7 +118,11 @@ def _targets(scene: Scene) -> dict[str, np.ndarray]:
     """A cell marks a face of its size whose centre is near; around such cells lies a ring without loss."""
     if not len(scene.centres):
         scene = replace(
-            scene, centres=np.full((1, 2), -1e4), extents=np.ones((1, 2)), downs=np.zeros((1, 2)), sure=np.zeros(1, bool)
+            scene,
+            centres=np.full((1, 2), -1e4),
+            extents=np.ones((1, 2)),
+            downs=np.zeros((1, 2)),
+            sure=np.zeros(1, bool),
         )
     sizes = scene.sizes[None]
     offsets = _CELLS[:, None] - scene.centres[None]

@@ -1,0 +1,111 @@
+"""The `analyze` command: check the arguments, stream the results out, say how it went."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+
+from jaxface.cli.printing import ShortTable, count, say
+from jaxface.io.inputs import drawing_paths, find_sources, is_video, refuse_overwriting
+from jaxface.io.results import FrameRecord
+from jaxface.io.table_writer import TABLE_SUFFIXES, TableWriter
+
+
+@dataclass
+class _Tally:
+    faces: int = 0
+    errors: int = 0
+    last: FrameRecord | None = None
+
+    def add(self, record: FrameRecord) -> None:
+        self.faces += len(record.faces)
+        self.errors += record.error is not None
+        self.last = record
+
+    def position(self) -> str:
+        if self.last is None:
+            return "before the first row"
+        frame = "" if self.last.time_s is None else f"frame {self.last.frame} ({self.last.time_s:.3f} s) of "
+        return f"after {frame}{self.last.source}"
+
+
+def run(inputs: Sequence[str], output: Path | None, draw: Path | None, *, smooth: bool) -> int:
+    """Returns the exit status: 0, 1 if some input could not be read, 2 if writing failed, 130 after Ctrl-C."""
+    sources, passed_over = find_sources(inputs, draw)
+    passed = f"; passed over {count(passed_over, 'other file')}" if passed_over else ""
+    if not sources:
+        raise ValueError(f"no photos or videos in {', '.join(inputs)}{passed}")
+    drawings = drawing_paths(sources, draw) if draw else {}
+    _check_outputs(sources, output, draw, list(drawings.values()))
+
+    _cache_compiled_code()
+    from jaxface.pipeline.analyzer import shipped_analyzer
+    from jaxface.pipeline.records import analyze_sources, count_records
+
+    classes, tally = shipped_analyzer().classes, _Tally()
+    table = TableWriter(output, classes) if output else ShortTable(sources, timed=any(map(is_video, sources)))
+    try:
+        records = analyze_sources(sources, drawings, smooth=smooth)
+        with closing(table), closing(records), _progress() as progress:
+            bar = progress.add_task("", total=None if progress.disable else count_records(sources))
+            for record in records:
+                table.write(record)
+                tally.add(record)
+                progress.advance(bar)
+                if record.error:
+                    frame = "" if record.time_s is None else f", frame {record.frame}"
+                    say(f"error: {record.source}{frame}: {record.error}")
+    except BrokenPipeError:
+        raise
+    except (KeyboardInterrupt, OSError) as stop:
+        cause = "interrupted" if isinstance(stop, KeyboardInterrupt) else f"cannot write: {stop}"
+        say(f"{cause}; stopped {tally.position()}.{_whereabouts(table, output)}")
+        return 130 if isinstance(stop, KeyboardInterrupt) else 2
+
+    errors = f"; {count(tally.errors, 'error')}" if tally.errors else ""
+    found = f"{count(tally.faces, 'face row')} from {count(len(sources), 'file')}"
+    say(f"{found}{errors}{passed}.{_whereabouts(table, output)}")
+    if drawn := [path for path in drawings.values() if path.exists()]:
+        say(f"Drawing: {drawn[0]}" if len(drawn) == 1 else f"Drawings: {draw}")
+    return 1 if tally.errors else 0
+
+
+def _whereabouts(table: TableWriter | ShortTable, output: Path | None) -> str:
+    if not isinstance(table, TableWriter):
+        return ""
+    return f" The rows are in {output}." if table.started else f" {output} was left as it was."
+
+
+def _check_outputs(sources: Sequence[str], output: Path | None, draw: Path | None, drawings: list[Path]) -> None:
+    refuse_overwriting(sources, [*drawings, *([output] if output else [])])
+    if output and (output.suffix.lower() not in TABLE_SUFFIXES or output.is_dir()):
+        raise ValueError(f"--output must be a file that ends in {' or '.join(TABLE_SUFFIXES)}, got {output}")
+    if output and output.exists() and not os.access(output, os.W_OK):
+        raise ValueError(f"{output} is read-only")
+    if draw and draw.exists() and not draw.is_dir():
+        raise ValueError(f"--draw must be a folder, but {draw} is a file")
+
+
+def _cache_compiled_code() -> None:
+    """Keep compiled stages between runs: in the user's cache folder, unless JAX has been given another."""
+    import jax
+
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxface"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def _progress() -> Progress:
+    return Progress(
+        *(BarColumn(), MofNCompleteColumn(), "photos and frames", TimeElapsedColumn(), TimeRemainingColumn()),
+        console=Console(stderr=True, soft_wrap=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        disable=not sys.stderr.isatty(),
+    )

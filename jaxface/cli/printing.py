@@ -1,0 +1,63 @@
+"""What the command shows: messages on standard error, the short table on standard output."""
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len
+
+if TYPE_CHECKING:
+    from jaxface.io.results import FrameRecord
+
+_LONGEST_SOURCE = 40
+
+
+def say(message: str) -> None:
+    print(_printable(message), file=sys.stderr)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _printable(text: str) -> str:
+    """A file's name may hold control characters, which a terminal would obey."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+class ShortTable:
+    """Prints the main columns of each result as it comes."""
+
+    def __init__(self, sources: Sequence[str], *, timed: bool) -> None:
+        self._width = max(len("source"), *(cell_len(_shortened(source)) for source in sources))
+        self._timed, self._started = timed, False
+
+    def write(self, record: "FrameRecord") -> None:
+        if not self._started:
+            self._started = True
+            names = f"face score {'box':^19}   yaw pitch  roll  mouth   expression"
+            self._print("source", f"{'frame':>6} {'time_s':>8}", names)
+        when = f"{record.frame:6} " + (" " * 8 if record.time_s is None else f"{record.time_s:8.3f}")
+        if not record.faces:
+            self._print(record.source, when, "error" if record.error else "no face")
+        for face in record.faces:
+            box, pose = " ".join(f"{x:4.0f}" for x in face.box), " ".join(f"{x:5.1f}" for x in face.pose_deg)
+            labels = f"{face.mouth_state:7} {face.expression} {face.expression_probs.max():.0%}"
+            self._print(record.source, when, f"{face.face:4} {face.score:5.2f} {box} {pose}  {labels}")
+
+    def close(self) -> None:
+        sys.stdout.flush()
+
+    def _print(self, source: str, when: str, rest: str) -> None:
+        source = _shortened(source)
+        line = "  ".join([source + " " * (self._width - cell_len(source)), *([when] if self._timed else []), rest])
+        print(line.encode(sys.stdout.encoding or "utf-8", "backslashreplace").decode(sys.stdout.encoding or "utf-8"))
+
+
+def _shortened(source: str) -> str:
+    """A long path loses its first folders, never its file's name."""
+    source = _printable(source)
+    if len(source) <= _LONGEST_SOURCE or "/" not in source:
+        return source
+    start = source.find("/", len(source) - _LONGEST_SOURCE + 3)
+    return "..." + source[start if start >= 0 else source.rfind("/") :]

@@ -1,0 +1,89 @@
+"""Streaming results to CSV or JSON Lines, so that what is on disk is always whole rows."""
+
+import csv
+import io
+import json
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxface.io.results import FrameRecord, columns, rows
+
+TABLE_SUFFIXES = (".csv", ".jsonl")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", " ")
+
+
+class TableWriter:
+    """Writes each frame's rows as they come.
+
+    An earlier file at `path` is replaced only once something has been analysed and its rows are on
+    disk. Until then, error rows wait in memory.
+    """
+
+    def __init__(self, path: Path, classes: Sequence[str]) -> None:
+        self._path, self._columns = path.resolve(), columns(classes)
+        self._is_csv = path.suffix.lower() == ".csv"
+        self._waiting = _csv([self._columns]) if self._is_csv else ""
+        self._file: io.FileIO | None = None
+        self._size = 0
+
+    @property
+    def started(self) -> bool:
+        """Whether the file at `path` is this run's."""
+        return self._file is not None
+
+    def write(self, record: FrameRecord) -> None:
+        table = rows(record, len(self._columns))
+        if self._is_csv:
+            # A spreadsheet would run such a name as a formula. After "./" it is text, and the same path.
+            prefix = "./" if record.source.startswith(_FORMULA_STARTS) else ""
+            text = _csv([prefix + source, *rest] for source, *rest in table)
+        else:
+            text = "".join(json.dumps(dict(zip(self._columns, row, strict=True))) + "\n" for row in table)
+        if self._file:
+            self._append(self._file, text)
+        elif record.error and self._path.is_file():
+            self._waiting += text
+        else:
+            self._start(self._waiting + text)
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _start(self, text: str) -> None:
+        if self._path.exists() and not self._path.is_file():  # a pipe or a device
+            self._file = io.FileIO(self._path, "w")
+            self._append(self._file, text)
+            return
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        partial = self._path.with_name(f".jaxface-{os.getpid()}.partial")
+        try:
+            with io.FileIO(partial, "x") as file:
+                if self._path.exists():
+                    shutil.copymode(self._path, partial)
+                self._append(file, text)
+            partial.replace(self._path)
+        finally:
+            partial.unlink(missing_ok=True)
+        self._file = io.FileIO(self._path, "a")
+
+    def _append(self, file: io.FileIO, text: str) -> None:
+        data = text.encode(errors="backslashreplace")
+        try:
+            done = 0
+            while done < len(data):
+                done += file.write(data[done:])
+        except BaseException:
+            if self._path.is_file():
+                file.truncate(self._size)
+            raise
+        self._size += len(data)
+
+
+def _csv(table: Iterable[Sequence[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(table)
+    return text.getvalue()

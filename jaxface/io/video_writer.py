@@ -1,0 +1,43 @@
+"""Writing frames, with their times, to an H.264 MP4."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import OutputContainer
+
+_TICK = Fraction(1, 90_000)
+
+
+class VideoWriter:
+    """Creates its file at the first frame. The clip has no sound."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._output: tuple[OutputContainer, av.VideoStream] | None = None
+        self._tick = -1
+
+    def write(self, pixels: np.ndarray, time_s: float) -> None:
+        # H.264's colour planes need even sides.
+        pixels = np.pad(pixels, ((0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)), mode="edge")
+        container, stream = self._output = self._output or self._start(*pixels.shape[:2])
+        frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
+        self._tick = max(self._tick + 1, round(time_s / _TICK))
+        frame.pts, frame.time_base = self._tick, _TICK
+        container.mux(stream.encode(frame))
+
+    def close(self) -> None:
+        if self._output:
+            (container, stream), self._output = self._output, None
+            with container:
+                container.mux(stream.encode())
+
+    def _start(self, height: int, width: int) -> tuple[OutputContainer, av.VideoStream]:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        # An absolute path cannot be taken for a URL.
+        container = av.open(str(self._path.resolve()), "w", format="mp4")
+        stream = container.add_stream("h264", rate=30, options={"preset": "veryfast", "crf": "20", "bf": "0"})
+        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+        stream.time_base = stream.codec_context.time_base = _TICK
+        return container, stream

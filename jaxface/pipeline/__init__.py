@@ -1,0 +1,1 @@
+"""The stages joined: as one pure function, and on the host with batching and tracking."""

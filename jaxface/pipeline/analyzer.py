@@ -1,0 +1,82 @@
+"""The stages joined on the host, where each photo may have its own size and number of faces."""
+
+import functools
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxface import ops
+from jaxface.models.storage import SHIPPED
+from jaxface.pipeline.batching import Batched
+from jaxface.pipeline.face import MIN_SCORE, SAME_FACE_IOU, Geometry, Measurement, describe, face_score
+from jaxface.pipeline.faces import Faces, assemble
+from jaxface.pipeline.networks import load_detector, load_face_networks
+from jaxface.pipeline.stages import DetectorStage, FaceStage
+
+
+class Found(NamedTuple):
+    """One face on the host."""
+
+    measurement: Measurement
+    detector_score: float
+
+    @property
+    def score(self) -> float:
+        return float(face_score(self.detector_score, self.measurement.face_logit, np))
+
+
+class Analyzer:
+    """Holds the compiled stages. It may be called from several threads."""
+
+    def __init__(self, weights: Path = SHIPPED) -> None:
+        networks = load_face_networks(weights)
+        self.detect = DetectorStage(load_detector(weights))
+        self.measure = FaceStage(networks)
+        self.classes = networks.expression.config.classes
+        self._describe = Batched(describe, networks.pose)
+        one = np.zeros(0, np.float32)
+        two, pose = one.reshape(0, 2), ops.Pose(one, one, one)
+        geometry = Geometry(one.reshape(0, 68, 2), one.reshape(0, 4), ops.View(two, one, two), pose, one, np.int32(one))
+        self._nobody = Measurement(geometry, one, one.reshape(0, len(self.classes)))
+
+    def __call__(self, photos: Sequence[np.ndarray]) -> list[Faces]:
+        """The faces in each uint8 RGB photo."""
+        candidates = self.detect(photos)
+        pairs = zip(photos, candidates, strict=True)
+        measured = iter(self.measure([(photo, view) for photo, c in pairs for view in map(ops.View, *c.views)]))
+        results = []
+        for photo, (_, scores) in zip(photos, candidates, strict=True):
+            found = map(Found, islice(measured, len(scores)), scores)
+            results.append(self.faces(distinct([face for face in found if face.score > MIN_SCORE]), photo.shape))
+        return results
+
+    def describe(self, shapes: Sequence[np.ndarray]) -> list[Geometry]:
+        return self._describe([(shape.astype(np.float32),) for shape in shapes], 1)
+
+    def faces(self, found: Sequence[Found], size: tuple[int, ...]) -> Faces:
+        """`found`, in its order, as the result for an image of `size` (rows, columns)."""
+        measured = [face.measurement for face in found]
+        stacked = jax.tree.map(lambda *parts: np.array(parts), *measured) if found else self._nobody
+        return assemble(stacked, np.array([face.score for face in found], np.float32), self.classes, size, np)
+
+
+@functools.cache
+def shipped_analyzer() -> Analyzer:
+    return Analyzer()
+
+
+def distinct(found: Sequence[Found]) -> list[Found]:
+    """Best first, without those that are a better one over again: `ops.suppress_boxes` for a list."""
+    kept, boxes = [], np.empty((0, 4))
+    for face in sorted(found, key=lambda face: -face.score):
+        box = np.asarray(face.measurement.geometry.box)
+        shared = np.maximum(np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2]), 0).prod(axis=1)
+        union = (box[2:] - box[:2]).prod() + (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) - shared
+        if not np.any(shared > SAME_FACE_IOU * union):
+            kept.append(face)
+            boxes = np.vstack([boxes, box])
+    return kept

@@ -1,0 +1,47 @@
+"""A rough signature of how a face looks, to tell within a second or so whether it is the same one.
+
+It is colour and edges on a grid, not face recognition: it does not survive a change of scene.
+"""
+
+import cv2
+import numpy as np
+
+from jaxface import ops
+from jaxface.pipeline.resample import cut_window
+
+_SIZE, _GRID, _DIRECTIONS = 48, 6, 8
+_MARGIN, _RISE = 1.15, 0.12
+_COLOUR_WEIGHT = 4.0
+
+
+def signature(photo: np.ndarray, view: ops.View) -> np.ndarray:
+    """(cells, features) for the face at `view`, forehead included."""
+    x, y = np.asarray(view.down)
+    centre, side = (np.asarray(view.centre) - _RISE * float(view.side) * np.array([x, y]), _MARGIN * float(view.side))
+    reach = max(8, round(1.5 * side))
+    origin, scale = np.round(centre - reach / 2), 1.5 * _SIZE / reach
+    window = cut_window(photo, origin, reach, round(1.5 * _SIZE))
+    turn = np.array([[y, x], [-x, y]]) * side * scale / _SIZE
+    matrix = np.column_stack([turn, (centre - origin + 0.5) * scale - 0.5 - turn.sum(axis=1) * (_SIZE - 1) / 2])
+    crop = cv2.warpAffine(window, matrix, (_SIZE, _SIZE), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    crop = cv2.GaussianBlur(crop.astype(np.float32) + 8, (0, 0), 0.8)
+
+    grey = crop.mean(axis=2)
+    dy, dx = np.gradient(grey / grey.mean())
+    angles = 2 * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS
+    edges = _pool(np.maximum(dx[..., None] * np.cos(angles) + dy[..., None] * np.sin(angles), 0))
+    edges /= np.linalg.norm(edges, axis=1, keepdims=True) + 0.02
+    colour = np.log(_pool(crop))
+    light = colour.mean(axis=1, keepdims=True)
+    return np.hstack([edges, _COLOUR_WEIGHT * (colour - light), 0.7 * (light - np.median(light))])
+
+
+def difference(seen: np.ndarray, earlier: np.ndarray) -> float:
+    """How unlike one signature is to the nearest of several. The worst cells are left out: they may be covered."""
+    cells = np.sort(np.linalg.norm(earlier - seen, axis=-1), axis=1)
+    return float(cells[:, : 2 * _GRID**2 // 3].mean(axis=1).min())
+
+
+def _pool(values: np.ndarray) -> np.ndarray:
+    cell = _SIZE // _GRID
+    return values.reshape(_GRID, cell, _GRID, cell, -1).mean(axis=(1, 3)).reshape(_GRID**2, -1)

@@ -1,0 +1,33 @@
+"""The few image sizes that the detector is compiled for, and how a photo is fitted into one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+_CANVASES = ((256, 256), (384, 384), (640, 640), (768, 1024), (1024, 768))
+_LEAST_SCALE = 0.55
+"""A photo takes the smallest canvas that shrinks it no further than this, or else the best of the largest."""
+_MOST_SCALE = 2.0
+
+
+class Placement(NamedTuple):
+    """A photo, resized to `fitted`, lies in the top-left corner of a black `canvas`. All are (rows, columns)."""
+
+    photo: tuple[int, int]
+    fitted: tuple[int, int]
+    canvas: tuple[int, int]
+
+    @property
+    def scale(self) -> np.ndarray:
+        """Photo pixels per canvas pixel, in x and y."""
+        return (np.array(self.photo) / self.fitted)[::-1].astype(np.float32)
+
+
+def place(height: int, width: int) -> Placement:
+    """Where a photo of this size goes. Nothing but its size decides."""
+    scales = {canvas: min(canvas[0] / height, canvas[1] / width) for canvas in _CANVASES}
+    # Shrinking a small photo would lose its small faces to save very little.
+    enough = [canvas for canvas, scale in scales.items() if scale >= (1 if canvas == _CANVASES[0] else _LEAST_SCALE)]
+    canvas = enough[0] if enough else max(scales, key=scales.__getitem__)
+    scale = min(scales[canvas], _MOST_SCALE)
+    return Placement((height, width), (max(1, round(height * scale)), max(1, round(width * scale))), canvas)

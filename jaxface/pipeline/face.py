@@ -1,0 +1,62 @@
+"""Everything that is measured on one face, from its patch."""
+
+from types import ModuleType
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxface import ops
+from jaxface.models.expression import CROP_SIZE
+from jaxface.models.pose import PoseModel
+from jaxface.pipeline.cascade import fit_shape
+from jaxface.pipeline.networks import FaceNetworks
+from jaxface.pipeline.patch import Patch, Window
+
+MIN_SCORE = 0.5
+SAME_FACE_IOU = 0.45
+"""Two candidates whose final boxes overlap by more than this have settled on one face."""
+
+EXPRESSION_MARGIN, EXPRESSION_RISE = 1.12, 0.08
+"""FER2013's frame against the face's view: its side, and how far its centre lies above. The medians over
+FER2013's training images, which `benchmarks/expression_crop.py` measures."""
+
+
+class Geometry(NamedTuple):
+    """A shape and all that follows from it, in the photo's pixels."""
+
+    landmarks: jax.Array
+    box: jax.Array
+    view: ops.View
+    pose: ops.Pose
+    mouth_ratio: jax.Array
+    mouth_state: jax.Array
+
+
+class Measurement(NamedTuple):
+    geometry: Geometry
+    face_logit: jax.Array
+    expression_probs: jax.Array
+
+
+def measure(networks: FaceNetworks, pixels: jax.Array, window: Window, view: ops.View) -> Measurement:
+    """Measure the face expected at `view` of a photo, given that photo's `window` as a patch of floats."""
+    patch = Patch(pixels)
+    shape, face_logit = fit_shape(networks.cascade, patch, window.to_patch(view))
+    centre, side, down = ops.face_view(shape)
+    frame = ops.View(centre - EXPRESSION_RISE * side * down, side, down)
+    crop, _ = patch.crop(frame, EXPRESSION_MARGIN, CROP_SIZE, window.photo_bounds())
+    expression = jax.nn.softmax(networks.expression(ops.to_grey(crop)[None])[0])
+    return Measurement(describe(networks.pose, window.to_photo(shape)), face_logit, expression)
+
+
+def describe(pose_model: PoseModel, shape: jax.Array) -> Geometry:
+    """The geometry of a shape. A mouth ratio at the very edge of its state is first moved clear of it."""
+    state = ops.mouth_state(shape)
+    shape = ops.constrain_mouth(shape, state)
+    return Geometry(shape, ops.face_box(shape), ops.face_view(shape), pose_model(shape), ops.mouth_ratio(shape), state)
+
+
+def face_score(detector_score: jax.Array, face_logit: jax.Array, xp: ModuleType = jnp) -> jax.Array:
+    """The detector's and the cascade's evidence as one confidence from 0 to 1. `xp` is `numpy` on the host."""
+    return 0.5 + 0.5 * xp.tanh((10 * (detector_score - 0.5) + 0.6 * face_logit) / 2)

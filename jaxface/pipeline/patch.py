@@ -1,0 +1,68 @@
+"""A patch is the upright square around a face, at a fixed size. Every later crop is cut from it.
+
+So the work on a face compiles once, whatever the size of its photo.
+"""
+
+from types import ModuleType
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxface import ops
+from jaxface.ops.warp import pixel_grid
+
+PATCH_SIZE = 256
+_MARGIN = 2.1
+"""The patch's side over the face's: room for the widest crop at any roll."""
+
+
+class Window(NamedTuple):
+    """The whole pixels of a photo that a patch shows."""
+
+    origin: jax.Array
+    side: jax.Array
+    photo_size: jax.Array
+    """Width and height."""
+
+    def to_photo(self, points: jax.Array) -> jax.Array:
+        return (points + 0.5) * (self.side / PATCH_SIZE) - 0.5 + self.origin[None]
+
+    def to_patch(self, view: ops.View) -> ops.View:
+        scale = PATCH_SIZE / self.side
+        return ops.View((view.centre - self.origin + 0.5) * scale - 0.5, view.side * scale, view.down)
+
+    def photo_bounds(self) -> jax.Array:
+        """The first and last point of the patch (2, 2) that the black outside the photo does not tinge."""
+        scale = PATCH_SIZE / self.side
+        inset = 2 + scale / 2
+        return jnp.stack([inset - self.origin * scale, (self.photo_size - self.origin) * scale - inset]) - 0.5
+
+
+def window_around(view: ops.View, size: tuple[int, ...], xp: ModuleType = jnp) -> Window:
+    """The window of a face's patch in a photo of `size` (rows, columns). `xp` is `numpy` on the host."""
+    side = xp.maximum(xp.round(_MARGIN * view.side), 8)
+    return Window(xp.round(view.centre - (side - 1) / 2), side, xp.array([size[1], size[0]], xp.float32))
+
+
+class Patch:
+    """Cuts crops from a patch of floats."""
+
+    def __init__(self, pixels: jax.Array) -> None:
+        self._levels = pixels, ops.shrink(pixels, 2)
+
+    def crop(
+        self, view: ops.View, margin: float, size: int, bounds: jax.Array | None = None
+    ) -> tuple[jax.Array, jax.Array]:
+        """`view`, widened by `margin`, at `size` pixels; and the transform from those to the patch's.
+
+        Beyond `bounds`, the pixels at the bounds are repeated.
+        """
+        transform = ops.view_transform(view._replace(side=margin * view.side), size)
+        points = ops.transform_points(transform, pixel_grid((size, size)))
+        if bounds is not None:
+            points = jnp.clip(points, bounds[0][None, None], bounds[1][None, None])
+        if margin * PATCH_SIZE / _MARGIN < 2 * size:
+            return ops.sample_bilinear(self._levels[0], points), transform
+        # Sampled this sparsely, the full patch would alias.
+        return ops.sample_bilinear(self._levels[1], (points - 0.5) / 2), transform

@@ -1,0 +1,95 @@
+"""Analysing photos: one, or many in batches."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from jaxface.io.errors import MediaError
+from jaxface.io.photos import Photo, to_rgb
+from jaxface.pipeline.analyzer import shipped_analyzer
+from jaxface.pipeline.faces import Faces
+
+_CHUNK = 16
+_BYTES_AT_ONCE = 32_000_000
+"""A chunk of large photos is taken in parts of about this much, so that memory stays small."""
+_WORKERS = 2
+"""While one decodes or cuts patches, the other keeps the device busy."""
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def analyze(photo: Photo) -> Faces:
+    """Every face in a photo, best first, as NumPy arrays.
+
+    `photo` is a path, a PIL image, or an array (H, W) or (H, W, channels): grey, RGB or RGBA; uint8,
+    uint16 or floats from 0 to 1. A file that cannot be read raises `MediaError`.
+    """
+    return shipped_analyzer()([to_rgb(photo)])[0]
+
+
+def analyze_many(photos: Iterable[Photo]) -> Iterator[Faces]:
+    """`analyze` for each photo, in order and in batches. A file that cannot be read raises in its turn."""
+    if isinstance(photos, str | os.PathLike):
+        raise ValueError(f"analyze_many takes an iterable of photos, got the single path {photos}")
+    # Pixels are copied as they are drawn, since a generator may reuse its buffer or close its image.
+    drawn = (photo if isinstance(photo, str | os.PathLike) else to_rgb(photo).copy() for photo in photos)
+    for result in map_photos(drawn, to_rgb, lambda _, pixels, faces: faces):
+        if isinstance(result, MediaError):
+            raise result
+        yield result
+
+
+def map_photos(
+    items: Iterable[T], read: Callable[[T], np.ndarray], finish: Callable[[T, np.ndarray, Faces], R]
+) -> Iterator[R | MediaError]:
+    """`finish(item, pixels, faces)` for each item in order, or the error that `read` raised for it."""
+    analyzer, abandoned = shipped_analyzer(), threading.Event()
+
+    def work(chunk: Sequence[T]) -> list[R | MediaError]:
+        results: dict[int, R | MediaError] = {}
+        held: dict[int, np.ndarray] = {}
+        for index, item in enumerate(chunk):
+            if abandoned.is_set():
+                return []
+            try:
+                held[index] = read(item)
+            except MediaError as error:
+                results[index] = error
+            if index == len(chunk) - 1 or _is_heavy(held.values()):
+                found = zip(held, analyzer(list(held.values())), strict=True)
+                results |= {i: finish(chunk[i], held[i], faces) for i, faces in found}
+                held = {}
+        return [results[index] for index in range(len(chunk))]
+
+    pool, pending = ThreadPoolExecutor(_WORKERS), deque()
+    try:
+        for chunk in _chunks(items):
+            pending.append(pool.submit(work, chunk))
+            if len(pending) > _WORKERS:
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
+    finally:
+        abandoned.set()
+        pool.shutdown()
+
+
+def _chunks(items: Iterable[T]) -> Iterator[list[T]]:
+    chunk = []
+    for item in items:
+        chunk.append(item)
+        if len(chunk) == _CHUNK or _is_heavy(chunk):
+            yield chunk
+            chunk = []
+    if chunk:
+        yield chunk
+
+
+def _is_heavy(items: Iterable[object]) -> bool:
+    return sum(item.nbytes for item in items if isinstance(item, np.ndarray)) >= _BYTES_AT_ONCE

@@ -1,0 +1,80 @@
+"""From files to the records of a table, drawing them on the way."""
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from jaxface.io.drawing import draw_faces, save_drawing
+from jaxface.io.errors import MediaError
+from jaxface.io.inputs import is_video
+from jaxface.io.photos import to_rgb
+from jaxface.io.results import FaceRecord, FrameRecord
+from jaxface.io.video_reader import count_frames
+from jaxface.io.video_writer import VideoWriter
+from jaxface.pipeline.faces import Faces
+from jaxface.pipeline.photos import map_photos
+from jaxface.pipeline.video import analyze_video
+
+
+def analyze_sources(
+    sources: Sequence[str], drawings: Mapping[str, Path], *, smooth: bool
+) -> Generator[FrameRecord, None, None]:
+    """A record for each photo, frame and failure, in order. Sources in `drawings` are drawn to their paths."""
+    for videos, group in groupby(sources, is_video):
+        if videos:
+            for source in group:
+                yield from _video_records(source, drawings.get(source), smooth)
+        else:
+            yield from _photo_records(list(group), drawings)
+
+
+def count_records(sources: Sequence[str]) -> int:
+    """About how many records there will be."""
+    return sum((is_video(source) and count_frames(Path(source))) or 1 for source in sources)
+
+
+def face_records(faces: Faces, ids: Sequence[int] | np.ndarray) -> list[FaceRecord]:
+    poses, mouths, expressions = np.column_stack(faces.pose), faces.mouth_state_names, faces.expression_names
+    return [
+        FaceRecord(
+            face=int(face),
+            score=float(faces.scores[i]),
+            box=faces.boxes[i],
+            pose_deg=poses[i],
+            mouth_state=mouths[i],
+            mouth_ratio=float(faces.mouth_ratio[i]),
+            expression=expressions[i],
+            expression_probs=faces.expression_probs[i],
+            landmarks=faces.landmarks[i],
+        )
+        for i, face in enumerate(ids)
+    ]
+
+
+def _photo_records(sources: Sequence[str], drawings: Mapping[str, Path]) -> Iterator[FrameRecord]:
+    def finish(source: str, pixels: np.ndarray, faces: Faces) -> FrameRecord:
+        record = FrameRecord(source, faces=face_records(faces, range(len(faces))))
+        if source in drawings:
+            save_drawing(drawings[source], draw_faces(pixels, record.faces))
+        return record
+
+    for source, result in zip(sources, map_photos(sources, to_rgb, finish), strict=True):
+        yield FrameRecord(source, error=result.reason) if isinstance(result, MediaError) else result
+
+
+def _video_records(source: str, drawing: Path | None, smooth: bool) -> Iterator[FrameRecord]:
+    done = 0
+    with ExitStack() as stack:
+        writer = stack.enter_context(closing(VideoWriter(drawing))) if drawing else None
+        try:
+            for frame in analyze_video(source, smooth=smooth):
+                faces = face_records(frame.faces, frame.ids)
+                if writer and frame.image is not None:
+                    writer.write(draw_faces(frame.image, faces), frame.time_s)
+                yield FrameRecord(source, frame.index, frame.time_s, faces, frame.error)
+                done += 1
+        except MediaError as error:
+            yield FrameRecord(source, done, error=error.reason)

@@ -1,0 +1,27 @@
+"""Canvases and patches cut on the host, as `ops.resize_window` cuts them on a device."""
+
+import cv2
+import numpy as np
+
+from jaxface.pipeline.canvas import Placement
+
+
+def cut_canvas(photo: np.ndarray, placement: Placement) -> np.ndarray:
+    (rows, columns), (height, width) = placement.fitted, placement.canvas
+    return cv2.copyMakeBorder(_resize(photo, rows, columns), 0, height - rows, 0, width - columns, cv2.BORDER_CONSTANT)
+
+
+def cut_window(photo: np.ndarray, origin: np.ndarray, side: int, size: int) -> np.ndarray:
+    """The square of `side` pixels whose first is `origin` (x, y), at `size` pixels. Black outside the photo."""
+    left, top = (int(value) for value in origin)
+    inside = photo[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
+    if inside.shape[:2] != (side, side):
+        window = np.zeros((side, side, 3), photo.dtype)
+        window[max(-top, 0) :, max(-left, 0) :][: inside.shape[0], : inside.shape[1]] = inside
+        inside = window
+    return _resize(inside, size, size)
+
+
+def _resize(image: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    enlarges = rows > image.shape[0] or columns > image.shape[1]
+    return cv2.resize(image, (columns, rows), interpolation=cv2.INTER_LINEAR if enlarges else cv2.INTER_AREA)

@@ -1,0 +1,43 @@
+"""Analysing a video, frame by frame."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from jaxface.io.video_reader import read_video
+from jaxface.pipeline.analyzer import shipped_analyzer
+from jaxface.pipeline.faces import Faces
+from jaxface.pipeline.tracking import Tracker
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    index: int
+    """From 0."""
+    time_s: float
+    """The container's timestamp, from the first frame."""
+    faces: Faces
+    """In the order of `ids`."""
+    ids: np.ndarray
+    """(N,), rising: each face's track, numbered from 0 in order of appearance."""
+    image: np.ndarray | None = field(repr=False)
+    """The upright frame, uint8 RGB; None if it is damaged."""
+    error: str | None = None
+    """Why a damaged frame has no faces."""
+
+
+def analyze_video(path: str | os.PathLike[str], *, smooth: bool = True) -> Iterator[Frame]:
+    """Every frame of a local video, with its faces tracked and, unless `smooth` is false, smoothed.
+
+    A file that cannot be read raises `MediaError`; one that is cut short does so after its good frames.
+    """
+    analyzer = shipped_analyzer()
+    tracker = Tracker(analyzer, smooth=smooth)
+    for index, (time_s, image) in enumerate(read_video(Path(path))):
+        tracked = {} if image is None else tracker.step(image, time_s)
+        faces = analyzer.faces(list(tracked.values()), (1, 1) if image is None else image.shape)
+        error = "the frame is damaged" if image is None else None
+        yield Frame(index, time_s, faces, np.array(list(tracked), np.int32), image, error)

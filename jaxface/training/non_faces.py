@@ -1,0 +1,37 @@
+"""Views without a face, from which the cascade learns its confidence."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxface import ops
+from jaxface.data.records import LabelledPhoto
+from jaxface.models.detector import DetectorNet
+from jaxface.pipeline.stages import DetectorStage
+from jaxface.training.landmark_samples import Example
+
+_MISTAKES_PER_PHOTO, _RANDOM_PER_PHOTO = 8, 3
+
+
+def non_faces(detector: DetectorNet, photos: Sequence[LabelledPhoto], images: Sequence[np.ndarray]) -> list[Example]:
+    """The detector's most confident mistakes in each photo, and a few large views at random."""
+    stage, rng, examples = DetectorStage(detector, min_score=0.12), np.random.default_rng(0), []
+    for photo, image in zip(photos, images, strict=True):
+        size, upright = np.array(image.shape[1::-1]), np.array([0.0, 1.0])
+        found = stage([image])[0].views
+        mistakes = [view for view in map(ops.View, *found) if _is_clear(view, photo)]
+        views = [
+            ops.View(rng.uniform(0.1, 0.9, 2) * size, rng.uniform(0.1, 0.6) * size.min(), upright)
+            for _ in range(_RANDOM_PER_PHOTO)
+        ]
+        views = mistakes[:_MISTAKES_PER_PHOTO] + [view for view in views if _is_clear(view, photo)]
+        examples += [Example(image, view, None) for view in views]
+    return examples
+
+
+def _is_clear(view: ops.View, photo: LabelledPhoto) -> bool:
+    """Whether no face of about the view's size lies near it."""
+    boxes = np.concatenate([photo.boxes, photo.doubtful])
+    heights, side = boxes[:, 3] - boxes[:, 1], float(view.side)
+    distances = np.linalg.norm((boxes[:, :2] + boxes[:, 2:]) / 2 - view.centre, axis=1)
+    return not np.any((distances < 0.7 * np.maximum(heights, side)) & (heights > 0.4 * side) & (heights < 3 * side))

@@ -1,0 +1,26 @@
+"""The cascade's own shapes for labelled faces, for the stages that are fitted after it."""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from jaxface import ops
+from jaxface.models.landmarks import LandmarkStage
+from jaxface.pipeline.batching import Batched
+from jaxface.pipeline.cascade import fit_shape
+from jaxface.pipeline.patch import PATCH_SIZE, Patch, Window, window_around
+from jaxface.pipeline.resample import cut_window
+
+
+def fit_shapes(cascade: Sequence[LandmarkStage], images: Sequence[np.ndarray], true: np.ndarray) -> np.ndarray:
+    """Shapes (N, 68, 2), each started from the view of its `true` shape."""
+
+    def fit(cascade: Sequence[LandmarkStage], patch: jax.Array, window: Window, view: ops.View) -> jax.Array:
+        return window.to_photo(fit_shape(cascade, Patch(patch / 255), window.to_patch(view))[0])
+
+    examples = []
+    for image, view in zip(images, map(ops.View, *jax.device_get(jax.vmap(ops.face_view)(true))), strict=True):
+        window = window_around(view, image.shape, np)
+        examples.append((cut_window(image, window.origin, int(window.side), PATCH_SIZE), window, view))
+    return np.stack(Batched(fit, cascade)(examples, 4))

@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import jaxface
+from jaxface.cli import SAMPLE_PHOTO
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def photo():
+    return np.asarray(Image.open(SAMPLE_PHOTO))
+
+
+@pytest.fixture(scope="session")
+def clean(photo):
+    """The faces of the bundled photo."""
+    return jaxface.analyze(photo)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("JAXFACE_DATA"):
+        pytest.skip("JAXFACE_DATA does not name a folder of data sets")
+    return Path(os.environ["JAXFACE_DATA"])

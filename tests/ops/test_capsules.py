@@ -1,0 +1,41 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from checks import agrees, is_finite
+from scipy.special import softmax
+
+from jaxface import ops
+
+
+def slow_squash(s):
+    length = np.linalg.norm(s, axis=-1, keepdims=True)
+    return length**2 / (1 + length**2) * s / length
+
+
+def slow_routing(votes, iterations):
+    logits = np.zeros(votes.shape[:2])
+    for _ in range(iterations):
+        outputs = slow_squash(np.einsum("ij,ijd->jd", softmax(logits, axis=1), votes))
+        logits += np.einsum("ijd,jd->ij", votes, outputs)
+    return outputs
+
+
+def test_squash(rng):
+    agrees(ops.squash, slow_squash, [(scale * rng.normal(size=(2, 3, 8)),) for scale in (1e-3, 1, 1e3)], atol=1e-6)
+
+
+@pytest.mark.parametrize("iterations", [1, 3])
+def test_routing(rng, iterations):
+    cases = [(votes,) for votes in rng.normal(size=(3, 12, 4, 5))]
+    agrees(partial(ops.dynamic_routing, iterations=iterations), partial(slow_routing, iterations=iterations), cases)
+
+
+def test_finite_at_zero():
+    is_finite(ops.squash, np.zeros((2, 4)))
+    is_finite(ops.dynamic_routing, np.zeros((5, 3, 4)))
+
+
+def test_routing_needs_an_iteration():
+    with pytest.raises(ValueError, match="got 0"):
+        ops.dynamic_routing(np.ones((2, 2, 2)), iterations=0)

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from scenes import CORNERS, head, other_head, scene, write_clip
+
+import jaxface
+from jaxface import ops
+
+
+@pytest.fixture
+def track(tmp_path):
+    def track(frames, times_ms=None, codec="libx264", **options):
+        path = write_clip(tmp_path / "clip.mkv", frames, times_ms, codec=codec)
+        results = list(jaxface.analyze_video(path, **options))
+        assert [frame.index for frame in results] == list(range(len(frames)))
+        return results
+
+    return track
+
+
+def ids(frames):
+    return [frame.ids.tolist() for frame in frames]
+
+
+def nose_x(frame):
+    return dict(zip(frame.ids.tolist(), frame.faces.landmarks[:, 30, 0], strict=True))
+
+
+@pytest.mark.parametrize("rate", [30, 10])
+@pytest.mark.parametrize("entry", [7, 8, 9, 10])
+def test_a_new_face_appears_within_a_fifth_of_a_second_and_one_that_leaves_is_gone(track, photo, rate, entry):
+    stays, enters = (head(photo), 20, 30), (other_head(photo), 300, 50)
+    frames = [scene(stays)] * entry + [scene(stays, enters)] * 8 + [scene(enters)] * 2 + [scene()] * 2
+    seen = ids(track(frames, np.round(np.arange(len(frames)) * 1000 / rate)))
+    first = seen.index([0, 1])
+    assert 0 <= (first - entry) / rate < 0.2
+    assert seen == [[0]] * first + [[0, 1]] * (entry + 8 - first) + [[1]] * 2 + [[]] * 2
+
+
+@pytest.mark.parametrize("second", [other_head, head])
+def test_ids_survive_a_crossing(track, photo, second):
+    lefts = np.linspace(10, 330, 50)
+    frames = track([scene((head(photo), x, 30), (second(photo)[:, 25:-25], 365 - x, 45)) for x in lefts])
+    start, end = nose_x(frames[0]), nose_x(frames[-1])
+    rightward, leftward = sorted(start, key=start.get)
+    assert {i for seen in ids(frames) for i in seen} == {0, 1}
+    assert end[rightward] > 400
+    assert end[leftward] < 120
+    for frame, x in zip(frames, lefts, strict=True):
+        assert nose_x(frame)[leftward] == pytest.approx(430 - x, abs=8)
+
+
+def test_an_id_survives_ten_hidden_frames(track, photo):
+    frames = [scene((head(photo), 50 + 4 * i, 30)) for i in range(30)]
+    for frame in frames[8:18]:
+        frame[20:260, 40:340] = 30
+    seen = ids(track(frames))
+    assert seen[:18] == [[0]] * 8 + [[]] * 10
+    assert seen[23:] == [[0]] * 7
+
+
+@pytest.mark.parametrize("gap", [0, 5])
+def test_another_person_in_the_same_place_gets_a_new_id(track, photo, gap):
+    seen = ids(track([scene((head(photo), 90, 30))] * 6 + [scene()] * gap + [scene((other_head(photo), 90, 30))] * 8))
+    assert seen[:6] == [[0]] * 6
+    assert all(found in ([], [1]) for found in seen[6:])
+    assert seen[-1] == [1]
+
+
+def test_a_cut_leaves_no_ghost(track, photo):
+    assert ids(track([photo[:256]] * 6 + [photo[256:]] * 6)) == [[0]] * 6 + [[]] * 6
+
+
+def test_a_face_that_slides_out_leaves_no_ghost(track, photo):
+    seen = ids(track([scene((head(photo), 280 + 8 * i, 30)) for i in range(35)]))
+    assert seen[:12] == [[0]] * 12
+    assert seen[24:] == [[]] * 11
+    assert {i for found in seen for i in found} == {0}
+
+
+def test_smoothing_calms_noise_and_can_be_turned_off(track, photo, rng):
+    noisy = np.clip(head(photo) + rng.normal(0, 3, (30, 220, 180, 3)), 0, 255).astype(np.uint8)
+    smooth, raw = (
+        np.stack([f.faces.landmarks[0] for f in track(noisy, codec="ffv1", smooth=s)]) for s in (True, False)
+    )
+    calm, shaky = (np.linalg.norm(np.diff(shapes[:, CORNERS], axis=0), axis=-1).mean() for shapes in (smooth, raw))
+    assert calm < shaky / 3
+    np.testing.assert_allclose(smooth.mean(axis=0), raw.mean(axis=0), atol=0.5)
+
+
+@pytest.mark.parametrize("jump", [6, 30, 70, 250])
+def test_a_sudden_move_is_followed_within_two_frames(track, photo, jump):
+    frames = track([scene((head(photo), 20, 30))] * 6 + [scene((head(photo), 20 + jump, 30))] * 3)
+    assert ids(frames) == [[0]] * 9
+    moved = frames[7].faces.landmarks[0, CORNERS] - frames[5].faces.landmarks[0, CORNERS]
+    np.testing.assert_allclose(moved, [[jump, 0]] * 6, atol=1)
+
+
+def test_a_real_clip_keeps_one_id_and_its_mouth_states_agree_with_its_points(data):
+    frames = list(jaxface.analyze_video(data / "media" / "carphone.mp4"))
+    assert ids(frames) == [[0]] * len(frames)
+    assert len({frame.faces.mouth_state[0] for frame in frames}) > 1
+    for frame in frames:
+        assert ops.mouth_state(frame.faces.landmarks[0].round(3)) == frame.faces.mouth_state[0]

@@ -1,0 +1,105 @@
+"""Each task's labels follow its pixels through the augmentation, and its loss rewards the right answer."""
+
+import jax
+import numpy as np
+import pytest
+from checks import drawn_face
+from flax import nnx
+from scenes import EYES
+
+from jaxface import ops
+from jaxface.cli import SAMPLE_PHOTO
+from jaxface.data.ict import MorphableShape
+from jaxface.data.records import LabelledFace, LabelledPhoto
+from jaxface.io.photos import read_photo
+from jaxface.models.detector import DetectorConfig, DetectorNet
+from jaxface.models.expression import ExpressionConfig
+from jaxface.pipeline.networks import load_detector, load_face_networks
+from jaxface.training import augment
+from jaxface.training.detector import DetectorTask
+from jaxface.training.detector_samples import face_scene, photo_scene
+from jaxface.training.expression import ExpressionTask
+from jaxface.training.landmark_samples import Jitter, face_examples, guess_shapes
+from jaxface.training.landmarks import LandmarkTask
+from jaxface.training.non_faces import non_faces
+from jaxface.training.pose import PoseTask
+from jaxface.training.shape_fitting import fit_shapes
+
+
+@pytest.fixture(scope="module")
+def networks():
+    return load_face_networks()
+
+
+@pytest.fixture
+def face(clean):
+    """The bundled photo, labelled by the shipped model."""
+    return LabelledFace(SAMPLE_PHOTO, "astronaut", clean.landmarks[0])
+
+
+def losses(task, model, size=16):
+    return jax.jit(task.loss)(model, task.batch(np.random.default_rng(0), size))
+
+
+@pytest.mark.parametrize(("side", "mirror"), [(40, False), (200, True)])
+def test_points_move_with_their_pixels(side, mirror):
+    image = np.zeros((120, 150), np.uint8)
+    image[46:55, 66:75] = 255
+    matrix = augment.view_matrix(np.array([66.0, 55.0]), side, 0.5, 48, mirror=mirror)
+    crop = augment.warp(image, matrix, 48)
+    centre = (np.mgrid[:48, :48][::-1] * crop).sum(axis=(1, 2)) / crop.sum()
+    np.testing.assert_allclose(centre, augment.move_points(matrix, np.array([70.0, 50.0])), atol=0.1)
+
+
+def test_the_shipped_detector_fits_the_detector_tasks_targets(face, clean):
+    scenes = [face_scene(face), photo_scene(LabelledPhoto(SAMPLE_PHOTO, "astronaut", clean.boxes))]
+    task, shipped = DetectorTask(DetectorConfig(), [(1, scenes)], scenes), load_detector()
+    untrained = DetectorNet(shipped.config, rngs=nnx.Rngs(0))
+    untrained.eval()
+    after, before = losses(task, shipped), losses(task, untrained)
+    assert all(after[term] < 0.6 * before[term] for term in ("face", "box", "roll"))
+    assert task.validate(shipped)["cell_ap"] > 0.8
+
+
+@pytest.mark.parametrize("index", range(3))
+def test_each_shipped_stage_fits_the_landmark_tasks_targets(face, networks, index):
+    stage = networks.cascade[index]
+    examples = face_examples([face] * 8, stage.config, np.stack([face.points] * 8), read_photo)
+    task = LandmarkTask(stage.config, Jitter(0.02, 0.05, 0.1), [(1, examples)], {"own": examples})
+    assert losses(task, stage)["points"] < 1.2
+    assert task.validate(stage)["own_error"] < 2.5
+
+
+def test_five_points_frame_a_face_like_its_68(rng):
+    known = drawn_face() + rng.normal(0, 1, (50, 68, 2))
+    shape = 3 * drawn_face() @ [[0.8, 0.6], [-0.6, 0.8]] + 200
+    np.testing.assert_allclose(guess_shapes(np.array(ops.five_points(shape))[None], known)[0], shape, atol=3)
+
+
+def test_non_faces_keep_clear_of_the_face(photo, clean):
+    examples = non_faces(load_detector(), [LabelledPhoto(SAMPLE_PHOTO, "astronaut", clean.boxes)] * 9, [photo] * 9)
+    assert len(examples) > 9
+    assert all(np.linalg.norm(e.view.centre - EYES) > 40 for e in examples if 50 < e.view.side < 200)
+
+
+def test_the_expression_task_rewards_the_true_class(photo, networks):
+    smile = photo[60:180, 165:285].mean(axis=2)[::5, ::5].repeat(2, axis=0).repeat(2, axis=1).astype(np.uint8)[None]
+    config = ExpressionConfig(networks.expression.config.classes)
+    right, wrong = (ExpressionTask(config, (smile, np.eye(8)[[i]]), (smile, np.array([i]))) for i in (1, 4))
+    assert losses(right, networks.expression)["votes"] < 0.3 * losses(wrong, networks.expression)["votes"]
+    assert [task.validate(networks.expression)["score"] for task in (right, wrong)] == [1, 0]
+
+
+def test_the_pose_task_recovers_the_poses_of_its_own_shape(rng, networks):
+    mean, modes = np.asarray(networks.pose.mean[...]), np.asarray(networks.pose.modes[...])
+    mean = (mean + mean[ops.MIRROR] * [-1, 1, 1]) / 2
+    poses = rng.uniform(-40, 40, (10, 3))
+    shapes = np.stack([(mean @ ops.pose_to_rotation(ops.Pose(*pose)).T)[:, :2] * np.array([9, -9]) for pose in poses])
+    task = PoseTask(networks.pose.config, MorphableShape(mean, modes, 0 * modes), (shapes, poses), (shapes, poses), 0)
+    model = task.build(nnx.Rngs(0))
+    assert losses(task, model)["rotation"] < 0.01
+    assert task.validate(model)["score"] > -0.05
+
+
+def test_shapes_for_later_stages_are_the_pipelines(photo, face, networks):
+    assert ops.nme_outer_eyes(fit_shapes(networks.cascade, [photo], face.points[None])[0], face.points) < 1

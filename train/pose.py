@@ -1,0 +1,28 @@
+"""Fit the shipped 3D face to 300W-LP's poses, from the points that the shipped cascade gives."""
+
+import numpy as np
+
+from jaxface.data.ict import read_ict
+from jaxface.data.large_poses import read_300w_lp
+from jaxface.data.records import LabelledFace, split
+from jaxface.io.photos import read_photo
+from jaxface.models.pose import PoseConfig
+from jaxface.pipeline.networks import load_cascade
+from jaxface.training.loop import train
+from jaxface.training.pose import PoseTask
+from jaxface.training.script import parse_arguments
+from jaxface.training.shape_fitting import fit_shapes
+from jaxface.training.task import TrainConfig
+
+arguments, cascade = parse_arguments(__doc__), load_cascade()
+
+
+def shapes_and_poses(faces: list[LabelledFace]) -> tuple[np.ndarray, np.ndarray]:
+    shapes = fit_shapes(cascade, [read_photo(face.path) for face in faces], np.stack([face.points for face in faces]))
+    return shapes, np.stack([face.pose_deg for face in faces])
+
+
+training, validation = map(shapes_and_poses, split(read_300w_lp(arguments.data / "300w_lp")))
+task = PoseTask(PoseConfig(modes=20), read_ict(arguments.data / "ict_facekit"), training, validation)
+config = TrainConfig(steps=1000, batch_size=32, learning_rate=2e-3, checkpoint_every=100)
+print(train(task, arguments.change(config), arguments.out))
