@@ -9,6 +9,8 @@ PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".t
 PHOTO_SUFFIXES |= {".heic", ".heif", ".hif", ".avif", ".pgm", ".ppm"}
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".3gp", ".mov", ".mkv", ".avi", ".webm"}
 _DRAWN_PHOTO, _DRAWN_VIDEO = ".faces.jpg", ".faces.mp4"
+_LONGEST_NAME = 230
+"""In bytes: file systems allow 255, and a suffix is added."""
 
 
 def is_video(source: str | Path) -> bool:
@@ -42,7 +44,9 @@ def _walk(folder: Path, drawings: Path | None, above: tuple[Path, ...]) -> Itera
     holds_drawings = drawings is not None and real.is_relative_to(drawings.resolve())
     for path in paths:
         if os.path.isdir(path):
-            yield from _walk(path, drawings, (*above, real))
+            hidden = path.name.startswith((".", "@eaDir", "$RECYCLE.BIN"))  # deleted photos and thumbnails
+            inside = _walk(path, drawings, (*above, real))
+            yield from ((source, wanted and not hidden) for source, wanted in inside)
             continue
         is_media = path.suffix.lower() in PHOTO_SUFFIXES | VIDEO_SUFFIXES and not path.name.startswith("._")
         is_drawing = holds_drawings and path.name.endswith((_DRAWN_PHOTO, _DRAWN_VIDEO))
@@ -60,6 +64,7 @@ def drawing_paths(sources: Sequence[str], folder: Path) -> dict[str, Path]:
     for source, path in paths.items():
         # `a.jpg` and `a.png` side by side keep their suffixes.
         name = path.stem if stems[str(path.with_suffix("")).casefold(), is_video(path)] == 1 else path.name
+        name = os.fsencode(name)[:_LONGEST_NAME].decode(errors="ignore")
         suffix = _DRAWN_VIDEO if is_video(path) else _DRAWN_PHOTO
         while str(target := folder / path.parent.relative_to(root) / (name + suffix)).casefold() in taken:
             name += "_"

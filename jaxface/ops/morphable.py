@@ -2,12 +2,14 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax.scipy.linalg import cho_factor, cho_solve
 from jaxtyping import Array, Float
 
 from jaxface.ops import safe
-from jaxface.ops.pose import fit_rotation, turn_rotation
+from jaxface.ops.pose import TURNS, centred, fit_rotation, turn_rotation
 
-_REFINEMENTS = 3
+_REFINEMENTS = 4
 
 
 def fit_morphable(
@@ -15,26 +17,24 @@ def fit_morphable(
 ) -> Float[Array, "3 3"]:
     """The most probable rotation of the shape `mean + sum(c * modes)`, where each c is N(0, 1).
 
-    `weights` are one over the variance of each point's error, in the model's units. The rigid fit is
+    `weights` are one over the variance of each point's error, in the model's units. The linear fit is
     refined by Gauss-Newton steps on rotation, scale, shift and c together.
     """
-    seen, root = points * jnp.array([[1, -1]]), jnp.sqrt(weights)[:, None]
-    prior = jnp.concatenate([jnp.full(4, 1e-3), jnp.ones(len(modes))])
-
-    def centred(x: Array) -> Array:
-        """Weighted and without its mean, which takes the shift out of the problem."""
-        return root * (x - safe.divide(jnp.sum(root**2 * x, axis=0, keepdims=True), weights.sum()))
+    seen = centred(points * np.array([[1, -1]]), weights)
+    start = fit_rotation(points, mean, weights, refinements=0), jnp.zeros(len(modes))
+    mean, modes = centred(mean, weights), jax.vmap(centred, (0, None))(modes, weights)
+    rigid = np.concatenate([TURNS, np.eye(3)[None]])[:, :2]  # three turns and the scale
+    prior = np.diag(np.r_[[1e-3] * len(rigid), [1] * len(modes)])
 
     def refine(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
         rotation, c = state
-        x, y, z = safe.matmul(mean + jnp.sum(c[:, None, None] * modes, axis=0), rotation.T).T
-        flat = centred(jnp.column_stack([x, y]))
-        error = centred(seen) * safe.divide(jnp.sum(flat * flat), jnp.sum(flat * centred(seen))) - flat
-        rigid = jnp.array([[0 * z, -z], [z, 0 * z], [-y, x], [x, y]]).transpose(0, 2, 1)
-        moves = jax.vmap(centred)(jnp.concatenate([rigid, safe.matmul(modes, rotation[:2].T)])).reshape(len(prior), -1)
-        normal = safe.matmul(moves, moves.T) + jnp.diag(prior)
-        step = jnp.linalg.solve(normal, safe.matmul(moves, error.ravel()).at[4:].add(-c))
-        return turn_rotation(rotation, step[:3]), c + step[4:]
+        turned = safe.matmul(mean + jnp.sum(c[:, None, None] * modes, axis=0), rotation.T)
+        flat = turned[:, :2]
+        error = seen * safe.divide(jnp.sum(flat * flat), jnp.sum(flat * seen)) - flat
+        moves = [safe.matmul(turned[None], rigid.transpose(0, 2, 1)), safe.matmul(modes, rotation[:2].T)]
+        moves = jnp.concatenate(moves).reshape(len(prior), -1)
+        slope = safe.matmul(moves, error.ravel()) - jnp.pad(c, (len(rigid), 0))
+        step = cho_solve(cho_factor(safe.matmul(moves, moves.T) + prior), slope)
+        return turn_rotation(rotation, step[:3]), c + step[len(rigid) :]
 
-    start = fit_rotation(points, mean, weights), jnp.zeros(len(modes))
     return jax.lax.fori_loop(0, _REFINEMENTS, refine, start)[0]

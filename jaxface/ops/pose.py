@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jaxface.ops import safe
 
-_REFINEMENTS = 10
+TURNS = -np.cross(np.eye(3)[:, None], np.eye(3)[None]).astype(np.float32)
+"""A small turn w about the camera's axis i moves the point p by `w * TURNS[i] @ p`."""
+
 _DAMPING = 1e-6
 
 
@@ -51,7 +54,11 @@ def fit_pose(points: Float[Array, "n 2"], model: Float[Array, "n 3"]) -> Pose:
 
 
 def fit_rotation(
-    points: Float[Array, "n 2"], model: Float[Array, "n 3"], weights: Float[Array, " n"] | None = None
+    points: Float[Array, "n 2"],
+    model: Float[Array, "n 3"],
+    weights: Float[Array, " n"] | None = None,
+    *,
+    refinements: int = 10,
 ) -> Float[Array, "3 3"]:
     """`fit_pose` as a matrix, with a weight on each point's squared error.
 
@@ -61,48 +68,54 @@ def fit_rotation(
     if points.ndim != 2 or points.shape[1] != 2 or model.shape != (len(points), 3) or len(points) < 4:
         raise ValueError(f"expected points (N, 2) and a model (N, 3), N >= 4; got {points.shape} and {model.shape}")
     weights = jnp.ones(len(points)) if weights is None else weights
-    seen, solid = _standardised(points * jnp.array([[1, -1]]), weights), _standardised(model, weights)
+    seen, solid = (_standardised(x, weights) for x in (points * np.array([[1, -1]]), model))
     # These two moments are all that the error depends on.
     spread, cross = safe.matmul(solid.T, solid), safe.matmul(seen.T, solid)
-    start = _orthonormal(_solve(spread, cross[0]), _solve(spread, cross[1]))
-    return jax.lax.fori_loop(0, _REFINEMENTS, lambda _, rotation: _refine(rotation, spread, cross), start)
+    start = _nearest_rotation(safe.matmul(cross, _inverse(spread)))
+    if not refinements:
+        return start
+    return jax.lax.fori_loop(0, refinements, lambda _, rotation: _refine(rotation, spread, cross), start)
 
 
 def turn_rotation(rotation: Float[Array, "3 3"], turn: Float[Array, " 3"]) -> Float[Array, "3 3"]:
-    """`rotation` followed by a small turn about the camera's axes, in radians."""
-    x, y, z = rotation
-    return _orthonormal(x + turn[1] * z - turn[2] * y, y + turn[2] * x - turn[0] * z)
+    """`rotation` followed by a small turn about the camera's axes, in radians (Cayley's formula)."""
+    square = jnp.sum(turn * turn) / 4
+    change = (1 - square) * np.eye(3) + jnp.outer(turn, turn) / 2 + jnp.sum(turn[:, None, None] * TURNS, axis=0)
+    return safe.matmul(change, rotation) / (1 + square)
+
+
+def centred(points: Float[Array, "n d"], weights: Float[Array, " n"]) -> Float[Array, "n d"]:
+    """Points less their weighted mean, times the root of their weight: least squares on them has no shift to find."""
+    centre = safe.divide(jnp.sum(weights[:, None] * points, axis=0, keepdims=True), weights.sum())
+    return jnp.sqrt(weights)[:, None] * (points - centre)
 
 
 def _refine(rotation: Array, spread: Array, cross: Array) -> Array:
-    """One step: a turn w about the camera's axes moves the point (x, y, z) by (wy z - wz y, wz x - wx z)."""
-    m, c = safe.matmul(rotation, safe.matmul(spread, rotation.T)), safe.matmul(cross, rotation.T)
-    flat = m[0, 0] + m[1, 1]
-    error = safe.divide(c * flat, c[0, 0] + c[1, 1]) - m[:2]  # at the best scale for this rotation
-    normal = jnp.array([[m[2, 2], 0, -m[0, 2]], [0, m[2, 2], -m[1, 2]], [-m[0, 2], -m[1, 2], flat]])
-    with_scale = jnp.array([-m[1, 2], m[0, 2], 0])
+    turned, seen = safe.matmul(rotation, safe.matmul(spread, rotation.T)), safe.matmul(cross, rotation.T)
+    flat = jnp.trace(turned[:2])
+    error = safe.divide(seen * flat, jnp.trace(seen)) - turned[:2]  # at the best scale for this rotation
+    moves = TURNS[:, :2]
+    normal = jnp.einsum("aij,jk,bik->ab", moves, turned, moves, precision=jax.lax.Precision.HIGHEST)
+    with_scale, slope = (jnp.sum(moves * moment[None], axis=(1, 2)) for moment in (turned[:2], error))
     normal -= safe.divide(jnp.outer(with_scale, with_scale), flat)
-    turn = _solve(normal, jnp.array([-error[1, 2], error[0, 2], error[1, 0] - error[0, 1]]))
-    return turn_rotation(rotation, turn)
+    return turn_rotation(rotation, safe.matmul(_inverse(normal), slope))
 
 
 def _standardised(points: Array, weights: Array) -> Array:
-    centre = safe.divide(jnp.sum(weights[:, None] * points, axis=0, keepdims=True), weights.sum())
-    centred = jnp.sqrt(weights)[:, None] * (points - centre)
-    return safe.divide(centred, safe.norm(centred.ravel()))
+    points = centred(points, weights)
+    return safe.unit(points.ravel(), 0).reshape(points.shape)
 
 
-def _orthonormal(x: Array, y: Array) -> Array:
-    """The rotation whose first two rows are nearest to the directions x and y."""
-    axes = jnp.eye(3)
-    x, y = safe.unit(x, axes[0]), safe.unit(y, axes[1])
-    between, across = safe.unit(x + y, axes[0]), safe.unit(x - y, axes[1])
-    x, y = (between + across) / 2**0.5, (between - across) / 2**0.5
-    return jnp.stack([x, y, jnp.cross(x, y)])
+def _nearest_rotation(rows: Float[Array, "2 3"]) -> Array:
+    """The rotation whose first two rows are nearest to these directions."""
+    axes, half = np.eye(2, 3), np.array([[1, 1], [1, -1]]) / 2**0.5
+    # The sum and the difference of two unit vectors are at right angles.
+    rows = safe.matmul(half, safe.unit(safe.matmul(half, safe.unit(rows, axes)), axes))
+    return jnp.vstack([rows, jnp.cross(rows[0], rows[1])])
 
 
-def _solve(matrix: Array, vector: Array) -> Array:
-    """A symmetric 3x3 system by Cramer's rule, which under `vmap` is far faster than LAPACK."""
-    a, b, c = matrix + _DAMPING * jnp.eye(3)
-    adjugate = jnp.stack([jnp.cross(b, c), jnp.cross(c, a), jnp.cross(a, b)])
-    return safe.divide(jnp.sum(adjugate * vector[None], axis=1), jnp.sum(a * adjugate[0]))
+def _inverse(matrix: Array) -> Array:
+    """Of a symmetric 3x3 matrix, by Cramer's rule, which under `vmap` is far faster than LAPACK."""
+    matrix += _DAMPING * np.eye(3)
+    adjugate = jnp.cross(jnp.roll(matrix, -1, axis=0), jnp.roll(matrix, -2, axis=0))
+    return safe.divide(adjugate, jnp.sum(matrix[0] * adjugate[0]))

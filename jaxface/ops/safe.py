@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 _TINY = 1e-12
 
@@ -20,10 +20,10 @@ def divide(a: Array, b: Array) -> Array:
     return jnp.where(nonzero, a / jnp.where(nonzero, b, 1), 0)
 
 
-def unit(x: Float[Array, "... d"], fallback: Float[Array, "... d"]) -> Float[Array, "... d"]:
+def unit(x: Float[Array, "... d"], fallback: ArrayLike) -> Float[Array, "... d"]:
     """The direction of `x`, or `fallback` where it has none."""
-    length = norm(x, keepdims=True)
-    return jnp.where(length > _TINY, divide(x, length), fallback)
+    square = jnp.sum(x * x, axis=-1, keepdims=True)
+    return jnp.where(square > _TINY, x * jax.lax.rsqrt(jnp.maximum(square, _TINY)), fallback)
 
 
 def arctan2(y: Array, x: Array) -> Array:
@@ -32,6 +32,6 @@ def arctan2(y: Array, x: Array) -> Array:
     return jnp.arctan2(jnp.where(origin, 0, y), jnp.where(origin, 1, x))
 
 
-def matmul(a: Array, b: Array) -> Array:
+def matmul(a: ArrayLike, b: ArrayLike) -> Array:
     """A product in full float32. A GPU's default, TF32, would move a point by a pixel in a thousand."""
     return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)

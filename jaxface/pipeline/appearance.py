@@ -10,12 +10,17 @@ from jaxface import ops
 from jaxface.pipeline.resample import cut_window
 
 _SIZE, _GRID, _DIRECTIONS = 48, 6, 8
-_MARGIN, _RISE = 1.15, 0.12
-_COLOUR_WEIGHT = 4.0
+_MARGIN, _RISE = 1.15, 0.25
+_COLOUR_WEIGHT, _LIGHT_WEIGHT, _FAINT_EDGE = 8.0, 0.7, 0.3
+_EXPOSURE_IGNORED = 0.7
+"""The share of a face's overall brightness that is put down to the light."""
+_CELLS_USED = 0.55
+_UNKNOWN = 9.0
+"""The difference between signatures that have no cell in common."""
 
 
 def signature(photo: np.ndarray, view: ops.View) -> np.ndarray:
-    """(cells, features) for the face at `view`, forehead included."""
+    """(cells, features) for the face at `view`, forehead included. Cells outside the photo are NaN."""
     x, y = np.asarray(view.down)
     centre, side = (np.asarray(view.centre) - _RISE * float(view.side) * np.array([x, y]), _MARGIN * float(view.side))
     reach = max(8, round(1.5 * side))
@@ -27,19 +32,27 @@ def signature(photo: np.ndarray, view: ops.View) -> np.ndarray:
     crop = cv2.GaussianBlur(crop.astype(np.float32) + 8, (0, 0), 0.8)
 
     grey = crop.mean(axis=2)
-    dy, dx = np.gradient(grey / grey.mean())
+    dy, dx = np.gradient(np.log(grey))
     angles = 2 * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS
     edges = _pool(np.maximum(dx[..., None] * np.cos(angles) + dy[..., None] * np.sin(angles), 0))
-    edges /= np.linalg.norm(edges, axis=1, keepdims=True) + 0.02
+    edges /= np.linalg.norm(edges, axis=1, keepdims=True) + _FAINT_EDGE
     colour = np.log(_pool(crop))
     light = colour.mean(axis=1, keepdims=True)
-    return np.hstack([edges, _COLOUR_WEIGHT * (colour - light), 0.7 * (light - np.median(light))])
+
+    steps = (np.mgrid[:_GRID, :_GRID][::-1].reshape(2, -1).T + 0.5) / _GRID - 0.5
+    cells, half = centre + side * steps @ np.array([[y, -x], [x, y]]), side / _GRID / 2
+    inside = ((cells > half) & (cells < np.array(photo.shape[1::-1]) - half)).all(axis=1)
+    light -= _EXPOSURE_IGNORED * np.median(light[inside] if inside.any() else light)
+    features = np.hstack([edges, _COLOUR_WEIGHT * (colour - colour.mean(axis=1, keepdims=True)), _LIGHT_WEIGHT * light])
+    return np.where(inside[:, None], features, np.nan)
 
 
 def difference(seen: np.ndarray, earlier: np.ndarray) -> float:
     """How unlike one signature is to the nearest of several. The worst cells are left out: they may be covered."""
     cells = np.sort(np.linalg.norm(earlier - seen, axis=-1), axis=1)
-    return float(cells[:, : 2 * _GRID**2 // 3].mean(axis=1).min())
+    used = np.arange(_GRID**2) < _CELLS_USED * np.isfinite(cells).sum(axis=1, keepdims=True)
+    means = np.where(used, cells, 0).sum(axis=1) / np.maximum(used.sum(axis=1), 1)
+    return float(means.min(where=used.any(axis=1), initial=_UNKNOWN))
 
 
 def _pool(values: np.ndarray) -> np.ndarray:

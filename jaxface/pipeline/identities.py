@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -11,40 +12,71 @@ from jaxface.pipeline.appearance import difference
 
 _MEMORY_S, _MEMORY_FRAMES = 1.0, 15
 """A hidden face keeps its id until both have passed."""
-_ALIKE, _NOT_UNLIKE = 0.16, 0.24
-"""The differences of appearance up to which a face is a known one: anywhere, and where that one is expected."""
+_ALIKE = 0.16
+"""The difference of appearance up to which a face is a known one wherever it turns up."""
+_AT_ONCE, _AFTER_A_WHILE, _A_WHILE_S = 0.22, 0.38, 0.35
+"""The same where the known one is expected. It grows with the time since that one was last seen well."""
+_CLEAR_LOGIT, _DOUBT_ALLOWANCE = 14.0, 1.2
+"""A face that the cascade is less sure of is small, blurred or partly covered, and may look more different."""
+_GLIMPSE_DOUBT = 0.55
 _LOOKS, _LOOK_EVERY_S = 10, 0.15
 _IMPOSSIBLE = 1e6
 
 
+class Sighting(NamedTuple):
+    view: ops.View
+    look: np.ndarray
+    face_logit: float
+    time_s: float
+
+
 class Track:
-    """One person: where and when they were last seen, how they were moving, and how they have looked."""
+    """One person: where they were last seen, how they were moving, and how they have looked."""
 
-    def __init__(self, number: int, view: ops.View, look: np.ndarray, time_s: float) -> None:
-        self.number, self.view, self.time_s, self.missed = number, view, time_s, 0
+    def __init__(self, number: int, first: Sighting) -> None:
+        self.number, self.last, self.missed = number, first, 0
         self._velocity = np.zeros(2)
-        self._look, self._looks, self._look_time_s = look, deque([look], _LOOKS), time_s
+        self._last_good, self._album = first, deque([first], _LOOKS)
 
-    def see(self, view: ops.View, look: np.ndarray, time_s: float) -> None:
-        if time_s > self.time_s:
-            self._velocity += 0.3 * (
-                np.subtract(view.centre, self.view.centre) / (time_s - self.time_s) - self._velocity
-            )
-        if time_s - self._look_time_s >= _LOOK_EVERY_S:
-            self._looks.append(look)
-            self._look_time_s = time_s
-        self.view, self._look, self.time_s, self.missed = view, look, time_s, 0
+    def see(self, new: Sighting) -> None:
+        if (elapsed := new.time_s - self.last.time_s) > 0:
+            self._velocity += 0.3 * (np.subtract(new.view.centre, self.last.view.centre) / elapsed - self._velocity)
+        # A face that was only given the benefit of the doubt must not become the standard for later ones.
+        if self._unlike(new) <= self._allowed(new) or _doubt(new) < _doubt(self._last_good):
+            self._last_good = new
+            if new.time_s - self._album[-1].time_s >= _LOOK_EVERY_S:
+                self._album.append(new)
+        self.last, self.missed = new, 0
 
-    def cost(self, view: ops.View, look: np.ndarray, time_s: float) -> float:
+    def cost(self, new: Sighting) -> float:
         """How badly a face fits this track."""
-        unlike = difference(look, np.stack([self._look, *self._looks]))
-        moved, side = np.subtract(view.centre, self.view.centre), float(self.view.side)
-        off_course = float(np.linalg.norm(moved - self._velocity * (time_s - self.time_s))) / side
-        resized = abs(float(np.log(view.side / side)))
-        expected = min(off_course, float(np.linalg.norm(moved)) / side) + resized < 0.7 + 0.05 * self.missed
-        if unlike > (_NOT_UNLIKE if expected else _ALIKE):
+        off_course, moved = self._distances(new)
+        resized = abs(float(np.log(new.view.side / self.last.view.side)))
+        expected = min(off_course, moved) + resized < 0.7 + 0.05 * self.missed
+        doubt = _doubt(new) if self.missed else max(_doubt(new), _doubt(self.last))
+        unlike = self._unlike(new)
+        if unlike > (self._allowed(new) + _DOUBT_ALLOWANCE * doubt if expected else _ALIKE):
             return _IMPOSSIBLE
-        return 2 * unlike / _ALIKE + off_course + resized
+        return unlike / _ALIKE + off_course + resized
+
+    def is_near(self, new: Sighting) -> bool:
+        return min(self._distances(new)) < 1.2 * max(1, float(new.view.side / self.last.view.side))
+
+    def _distances(self, new: Sighting) -> tuple[float, float]:
+        """From where the face would be had it kept moving, and had it stopped; in its own sides."""
+        moved, side = np.subtract(new.view.centre, self.last.view.centre), float(self.last.view.side)
+        off_course = moved - self._velocity * (new.time_s - self.last.time_s)
+        return float(np.linalg.norm(off_course)) / side, float(np.linalg.norm(moved)) / side
+
+    def _unlike(self, new: Sighting) -> float:
+        return difference(new.look, np.stack([seen.look for seen in (self._last_good, *self._album)]))
+
+    def _allowed(self, new: Sighting) -> float:
+        return float(np.interp(new.time_s - self._last_good.time_s, [0, _A_WHILE_S], [_AT_ONCE, _AFTER_A_WHILE]))
+
+
+def _doubt(sighting: Sighting) -> float:
+    return min(max(1 - sighting.face_logit / _CLEAR_LOGIT, 0), 1)
 
 
 class Identities:
@@ -52,21 +84,24 @@ class Identities:
         self._tracks: list[Track] = []
         self._count = 0
 
-    def assign(self, views: Sequence[ops.View], looks: Sequence[np.ndarray], time_s: float) -> list[int]:
-        """An id for each face of the next frame."""
-        self._tracks = [t for t in self._tracks if t.missed <= _MEMORY_FRAMES or time_s - t.time_s <= _MEMORY_S]
-        faces = list(zip(views, looks, strict=True))
-        costs = np.array([[track.cost(*face, time_s) for track in self._tracks] for face in faces])
+    def assign(self, faces: Sequence[Sighting], time_s: float) -> dict[int, int]:
+        """The index in `faces`, those of the next frame, for each id.
+
+        A doubtful face where someone is hidden is mostly a glimpse of them, with wrong points. It gets no id.
+        """
+        self._tracks = [t for t in self._tracks if t.missed <= _MEMORY_FRAMES or time_s - t.last.time_s <= _MEMORY_S]
+        costs = np.array([[track.cost(face) for track in self._tracks] for face in faces])
         costs = costs.reshape(len(faces), len(self._tracks))
         pairs = zip(*linear_sum_assignment(costs), strict=True)
         known = {face: self._tracks[track] for face, track in pairs if costs[face, track] < _IMPOSSIBLE}
         for track in self._tracks:
             track.missed += 1
+        hidden = [track for track in self._tracks if track not in known.values()]
         for index, face in enumerate(faces):
             if index in known:
-                known[index].see(*face, time_s)
-            else:
-                known[index] = Track(self._count, *face, time_s)
+                known[index].see(face)
+            elif _doubt(face) < _GLIMPSE_DOUBT or not any(track.is_near(face) for track in hidden):
+                known[index] = Track(self._count, face)
                 self._tracks.append(known[index])
                 self._count += 1
-        return [known[index].number for index in range(len(faces))]
+        return {track.number: index for index, track in known.items()}

@@ -73,7 +73,7 @@ def _video_records(source: str, drawing: Path | None, smooth: bool) -> Iterator[
             for frame in analyze_video(source, smooth=smooth):
                 faces = face_records(frame.faces, frame.ids)
                 if writer and frame.image is not None:
-                    writer.write(draw_faces(frame.image, faces), frame.time_s)
+                    writer.write(draw_faces(frame.image, faces), frame.time_s, frame.pixel_aspect)
                 yield FrameRecord(source, frame.index, frame.time_s, faces, frame.error)
                 done += 1
         except MediaError as error:

@@ -9,7 +9,7 @@ from jaxface import ops
 from jaxface.pipeline.analyzer import Analyzer, Found, distinct
 from jaxface.pipeline.appearance import signature
 from jaxface.pipeline.face import MIN_SCORE
-from jaxface.pipeline.identities import Identities
+from jaxface.pipeline.identities import Identities, Sighting
 from jaxface.pipeline.smoothing import FaceFilter
 
 _DETECT_EVERY_S = 0.13
@@ -37,15 +37,18 @@ class Tracker:
         steady = [
             new
             for old, new in zip(self._faces, followed, strict=True)
-            if new.score > _KEEP_SCORE and new.measurement.face_logit > 0 and _offset(_view(old), _view(new)) < _JUMP
+            if _holds(new) and _offset(_view(old), _view(new)) < _JUMP
         ]
         if len(distinct(steady)) < len(followed) or not 0 <= time_s - self._detected_s < _DETECT_EVERY_S:
             followed, self._detected_s = self._with_detections(image, followed), time_s
-        self._faces = distinct(followed)
+        found = distinct(followed)
 
-        views = [_view(face) for face in self._faces]
-        ids = self._identities.assign(views, [signature(image, view) for view in views], time_s)
-        faces = dict(sorted(zip(ids, self._faces, strict=True)))
+        sightings = [
+            Sighting(_view(face), signature(image, _view(face)), float(face.measurement.face_logit), time_s)
+            for face in found
+        ]
+        faces = {number: found[index] for number, index in sorted(self._identities.assign(sightings, time_s).items())}
+        self._faces = list(faces.values())
         if self._smooth:
             faces = self._smoothed(faces, time_s - self._time_s)
         self._time_s = time_s
@@ -59,14 +62,14 @@ class Tracker:
         for old, new in zip(self._faces, followed, strict=True):
             near = [i for i, (view, _) in enumerate(candidates) if _offset(_view(new), view) < _SAME_PLACE]
             new = new._replace(detector_score=scores[near[0]] if near else _UNDETECTED_SCORE)
-            if new.score <= _KEEP_SCORE:
+            if not _holds(new):
                 continue
             explained.update(near)
             if _offset(_view(old), _view(new)) < _JUMP:
                 kept.append(new)
             else:
                 again.append((_view(new), new.detector_score))
-        kept += [face for face in self._measure(image, again) if face.score > _KEEP_SCORE]
+        kept += [face for face in self._measure(image, again) if _holds(face)]
         fresh = self._measure(image, [candidate for i, candidate in enumerate(candidates) if i not in explained])
         return kept + [face for face in fresh if face.score > MIN_SCORE]
 
@@ -95,6 +98,11 @@ class Tracker:
             )
             for (number, face), smoothed, geometry in zip(faces.items(), filters, geometries, strict=True)
         }
+
+
+def _holds(followed: Found) -> bool:
+    """Points that the cascade itself disbelieves would drift, however sure the detector is."""
+    return followed.score > _KEEP_SCORE and bool(followed.measurement.face_logit > 0)
 
 
 def _view(face: Found) -> ops.View:

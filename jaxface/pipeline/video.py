@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 
+from jaxface import ops
 from jaxface.io.video_reader import read_video
 from jaxface.pipeline.analyzer import shipped_analyzer
 from jaxface.pipeline.faces import Faces
@@ -25,6 +27,8 @@ class Frame:
     """(N,), rising: each face's track, numbered from 0 in order of appearance."""
     image: np.ndarray | None = field(repr=False)
     """The upright frame, uint8 RGB; None if it is damaged."""
+    pixel_aspect: Fraction
+    """A pixel's width over its height. Points are in the stored pixels; the pose allows for their shape."""
     error: str | None = None
     """Why a damaged frame has no faces."""
 
@@ -36,8 +40,11 @@ def analyze_video(path: str | os.PathLike[str], *, smooth: bool = True) -> Itera
     """
     analyzer = shipped_analyzer()
     tracker = Tracker(analyzer, smooth=smooth)
-    for index, (time_s, image) in enumerate(read_video(Path(path))):
+    for index, (time_s, image, pixel_aspect) in enumerate(read_video(Path(path))):
         tracked = {} if image is None else tracker.step(image, time_s)
         faces = analyzer.faces(list(tracked.values()), (1, 1) if image is None else image.shape)
+        if pixel_aspect != 1 and faces:
+            true_shapes = analyzer.describe(faces.landmarks * [float(pixel_aspect), 1])
+            faces = replace(faces, pose=ops.Pose(*np.transpose([geometry.pose for geometry in true_shapes])))
         error = "the frame is damaged" if image is None else None
-        yield Frame(index, time_s, faces, np.array(list(tracked), np.int32), image, error)
+        yield Frame(index, time_s, faces, np.array(list(tracked), np.int32), image, pixel_aspect, error)

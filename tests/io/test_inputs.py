@@ -20,9 +20,9 @@ def make(tmp_path, monkeypatch):
 
 def test_folders_are_searched_and_other_files_counted(make):
     media = make("in/B.JPG", "in/a.mov", "in/sub/c.heic")
-    make("in/.DS_Store", "in/._B.JPG", "in/notes.txt")
+    make("in/.DS_Store", "in/._B.JPG", "in/notes.txt", "in/.Trashes/d.jpg")
     Path("in/sub/loop").symlink_to("..")
-    assert find_sources(["in", "./in/a.mov", "named.dat"]) == ([*media, "named.dat"], 3)
+    assert find_sources(["in", "./in/a.mov", "named.dat"]) == ([*media, "named.dat"], 4)
 
 
 def test_only_earlier_drawings_are_passed_over_in_the_drawing_folder(make):

@@ -126,3 +126,27 @@ def test_the_pixel_limit_is_read_off_the_header(tmp_path, side, cause):
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", b""))
     with pytest.raises(MediaError, match=cause):
         read_photo(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize(("suffix", "end"), [("jpg", b"\xff\xd9"), ("jpg", bytes(20_000)), ("png", bytes(90_000))], ids=["closed", "zeros", "png"])
+def test_a_lost_end_is_not_filled_in(tmp_path, rgb, suffix, end):
+    picture = np.vstack([rgb, np.full((32, 96, 3), 128, np.uint8)])  # ends in the grey that a decoder fills in
+    Image.fromarray(picture).save(path := tmp_path / f"a.{suffix}")
+    whole = path.read_bytes()
+    for sound in (whole, whole + end):
+        path.write_bytes(sound)
+        assert differs(read_photo(path), picture) < 5
+    path.write_bytes(whole[: len(whole) // 2] + end)
+    with pytest.raises(MediaError):
+        read_photo(path)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12])
+def test_fewer_bits_in_sixteen(rgb, bits):
+    assert differs(to_rgb(rgb.astype(np.uint16) << bits - 8), rgb) == 0
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+def test_unreadable_exif_does_not_cost_the_photo(tmp_path, rgb, suffix):
+    Image.fromarray(rgb).save(tmp_path / f"a.{suffix}", exif=b"Exif\0\0nonsense")
+    assert differs(read_photo(tmp_path / f"a.{suffix}"), rgb) < 5

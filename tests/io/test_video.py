@@ -1,5 +1,8 @@
 import socket
 import wave
+from contextlib import closing
+from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -43,9 +46,10 @@ def test_every_frame_comes_in_order_with_its_time(tmp_path, suffix, codec):
     assert count_frames(path) == 40
 
 
-@pytest.mark.parametrize(("suffix", "codec"), KINDS)
+@pytest.mark.parametrize(("suffix", "codec"), KINDS + AVI)
 @pytest.mark.parametrize("start", [0, 5000])
 def test_times_follow_a_drop_from_30_to_10_frames_a_second(tmp_path, suffix, codec, start):
+    start *= suffix != "avi"  # which always starts at zero
     times = np.r_[np.round(np.arange(20) * 1000 / 30), 700 + 100 * np.arange(15)]
     path = write_clip(tmp_path / f"a.{suffix}", numbered(35), start + times, codec=codec)
     np.testing.assert_allclose([frame.time_s for frame in read_video(path)], times / 1000, atol=5e-4)
@@ -75,14 +79,16 @@ def test_a_clip_cut_short_gives_its_good_frames_then_an_error(tmp_path, suffix, 
 
 
 @pytest.mark.parametrize(("suffix", "codec"), [("mp4", "libx264"), ("mkv", "libx264"), ("avi", "mjpeg")])
-def test_a_damaged_frame_keeps_its_place(tmp_path, suffix, codec):
+@pytest.mark.parametrize("index", [0, 20])
+def test_a_damaged_frame_keeps_its_place(tmp_path, suffix, codec, index):
     path = write_clip(tmp_path / f"a.{suffix}", numbered(40), codec=codec)
     with av.open(str(path)) as container:
-        packet = [bytes(packet) for packet in container.demux(video=0)][20]
+        packet = [bytes(packet) for packet in container.demux(video=0)][index]
     path.write_bytes(path.read_bytes().replace(packet, b"\xee" * len(packet)))
     frames = list(read_video(path))
     np.testing.assert_allclose([frame.time_s for frame in frames], np.arange(40) / 30, atol=1e-3)
-    assert 0 < sum(frame.pixels is None for frame in frames) < 20
+    assert any(frame.pixels is None for frame in frames)
+    assert all(frame.pixels is not None for frame in frames[: index // 2])
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv"])
@@ -134,7 +140,31 @@ def test_urls_and_playlists_open_nothing(tmp_path, monkeypatch):
 def test_written_video_keeps_odd_sizes_and_uneven_times(tmp_path):
     times, writer = [0, 0.033, 0.5, 0.6], VideoWriter(tmp_path / "new" / "a.mp4")
     for pixels, time in zip(numbered(4), times, strict=True):
-        writer.write(pixels[:63, :95], time)
+        writer.write(pixels[:63, :95], time, Fraction(4, 3))
     writer.close()
     frames = list(read_video(tmp_path / "new" / "a.mp4"))
     assert [(number(frame), frame.time_s) for frame in frames] == list(enumerate(times))
+    assert frames[0].pixel_aspect == Fraction(4, 3)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_writing_to_a_full_disk_raises():
+    with pytest.raises(OSError, match="No space"), closing(VideoWriter(Path("/dev/full"))) as writer:
+        for index, pixels in enumerate(numbered(40)):
+            writer.write(pixels, index / 30)
+
+
+@pytest.mark.parametrize("flags", ["dash", "frag_keyframe+empty_moov"])
+def test_fragmented_mp4_is_whole(tmp_path, flags):
+    path = write_clip(tmp_path / "a.mp4", numbered(40), options={"movflags": flags})
+    assert [number(frame) for frame in read_video(path)] == list(range(40))
+
+
+def test_an_avi_keeps_its_times_past_a_hole(tmp_path):
+    path = write_clip(tmp_path / "a.avi", numbered(40), codec="mjpeg")
+    with av.open(str(path)) as container:
+        start, end = [packet.pos - 8 for packet in container.demux(video=0) if packet.size][10:15:4]
+    path.write_bytes(path.read_bytes()[:start] + bytes(end - start) + path.read_bytes()[end:])
+    good = [frame for frame in read_video(path) if frame.pixels is not None]
+    assert [round(30 * frame.time_s) for frame in good] == [number(frame) for frame in good]
+    assert number(good[-1]) == 39

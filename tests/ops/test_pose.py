@@ -48,7 +48,7 @@ def test_noisy_points_give_scipys_weighted_minimum(rng):
         return matrix(*least_squares(errors, [*next(poses), 9, 300, 200]).x[:3])
 
     cases = [(project(MODEL, p) + rng.normal(0, 5, (20, 2)), MODEL, rng.uniform(0, 2, 20)) for p in POSES[:3]]
-    agrees(ops.fit_rotation, reference, cases, atol=5e-4)
+    agrees(lambda *a: ops.fit_rotation(*a, refinements=40), reference, cases, atol=5e-4)
 
 
 def test_morphable_fit_gives_scipys_most_probable_rotation(rng):
@@ -56,7 +56,7 @@ def test_morphable_fit_gives_scipys_most_probable_rotation(rng):
 
     def reference(points, *_):
         def errors(p):
-            seen = project(MODEL + np.tensordot(p[6:], modes, 1), p[:3], p[3], p[4:])
+            seen = project(MODEL + np.tensordot(p[6:], modes, 1), p[:3], p[3], p[4:6])
             return np.r_[5 * (seen - points).ravel() / 9, p[6:]]
 
         return matrix(*least_squares(errors, [*next(poses), 9, 300, 200, 0, 0, 0]).x[:3])
@@ -80,7 +80,7 @@ def test_gradient_matches_finite_differences(rng):
     points, direction = project(MODEL, (25, -10, 5)), rng.normal(size=(20, 2))
     yaw = jax.jit(lambda points: ops.fit_pose(points, MODEL).yaw_deg)
     slope = (yaw(points + 0.1 * direction) - yaw(points - 0.1 * direction)) / 0.2
-    assert np.sum(jax.grad(yaw)(points) * direction) == pytest.approx(slope, abs=2e-3)
+    assert np.sum(jax.grad(yaw)(points) * direction) == pytest.approx(float(slope), abs=2e-3)
 
 
 def test_shapes_must_fit():

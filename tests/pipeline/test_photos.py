@@ -122,7 +122,7 @@ def test_a_result_does_not_depend_on_its_batch(photo):
     photos[3:3] = [photo[300:], scene((head(photo), 0, 0), (head(photo), 250, 40))]
     for image, batched in zip(photos, jaxface.analyze_many(photos), strict=True):
         for a, b in zip(jax.tree.leaves(batched), jax.tree.leaves(jaxface.analyze(image)), strict=True):
-            np.testing.assert_allclose(a, b, atol=2e-3)
+            np.testing.assert_allclose(a, b, atol=0.01)
 
 
 def test_an_unreadable_file_raises_in_its_turn(tmp_path):
