@@ -1,5 +1,6 @@
 """The `jaxface` command. JAX is imported only once there is work for it."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -66,6 +67,7 @@ def plot(
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # importing JAX makes many objects and no garbage
     try:
         app()
     except (ValueError, OSError) as error:

@@ -44,7 +44,7 @@ def run(inputs: Sequence[str], output: Path | None, draw: Path | None, *, smooth
     drawings = drawing_paths(sources, draw) if draw else {}
     _check_outputs(sources, output, draw, list(drawings.values()))
 
-    _cache_compiled_code()
+    _set_up_libraries()
     from jaxface.pipeline.analyzer import shipped_analyzer
     from jaxface.pipeline.records import analyze_sources, count_records
 
@@ -92,10 +92,13 @@ def _check_outputs(sources: Sequence[str], output: Path | None, draw: Path | Non
         raise ValueError(f"--draw must be a folder, but {draw} is a file")
 
 
-def _cache_compiled_code() -> None:
-    """Keep compiled stages between runs: in the user's cache folder, unless JAX has been given another."""
+def _set_up_libraries() -> None:
+    """Settings for the whole process, which the command may choose and a library may not."""
+    import cv2
     import jax
 
+    cv2.setNumThreads(0)  # its threads would only compete with XLA's and ours
+    # Keep compiled stages between runs: in the user's cache folder, unless JAX has been given another.
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxface"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

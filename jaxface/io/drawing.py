@@ -7,7 +7,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
-from scipy.spatial.transform import Rotation
 
 from jaxface.io.results import FaceRecord
 
@@ -61,7 +60,8 @@ def _draw_geometry(image: np.ndarray, face: FaceRecord) -> None:
     radius = round(size / 130 * 2**_SHIFT)
     for point in _fixed(face.landmarks).tolist():
         cv2.circle(image, point, radius, _WHITE if size >= 40 else colour, -1, cv2.LINE_AA, _SHIFT)
-    rotation = Rotation.from_euler("XYZ", -face.pose_deg[[1, 0, 2]], degrees=True).as_matrix()
+    turns = np.diag(-np.radians(face.pose_deg[[1, 0, 2]], dtype=np.float64))
+    rotation = np.linalg.multi_dot([cv2.Rodrigues(turn)[0] for turn in turns])
     nose = face.landmarks[30]
     for axis, length, axis_colour in zip(rotation.T, (0.36, 0.36, 0.7), _AXES, strict=True):
         lines([np.array([nose, nose + length * size * axis[:2] * [1, -1]])], axis_colour, thick)

@@ -103,7 +103,7 @@ def _from_pillow(image: Image.Image) -> np.ndarray:
     with suppress(KeyError, SyntaxError):
         image = image.transpose(_UPRIGHT[image.getexif()[ExifTags.Base.Orientation]])
     if image.mode.startswith("I"):  # Pillow's own conversion would clip 16-bit grey to white
-        return _from_array(np.clip(image, 0, 65535).astype(np.uint16))
+        return _from_array(np.asarray(image).clip(0, 65535).astype(np.uint16))
     return _from_array(np.asarray(image if image.mode in ("RGB", "F") else image.convert("RGB")))
 
 

@@ -8,6 +8,7 @@ from typing import BinaryIO, NamedTuple
 import av
 import numpy as np
 from av.container import InputContainer
+from av.error import FFmpegError
 
 from jaxface.io.errors import MAX_PIXELS, MediaError, require_content, too_large
 from jaxface.io.video_timeline import Timeline
@@ -37,7 +38,7 @@ def read_video(path: Path) -> Iterator[VideoFrame]:
                 yield VideoFrame(float(time - first), *picture)
             if first is None:
                 raise MediaError(path, "the video has no frames")
-    except (av.FFmpegError, OSError) as error:
+    except (FFmpegError, OSError) as error:
         raise MediaError(path, f"cannot read the video: {error.strerror}") from error
 
 
@@ -57,7 +58,7 @@ def _open(file: BinaryIO, path: Path) -> InputContainer:
         # Opening decodes a first frame to learn the format, so the limit has to hold there too.
         options = {"max_pixels": str(MAX_PIXELS)}
         container = av.open(file, "r", options=options, container_options=_OPTIONS, metadata_errors="replace")
-    except av.FFmpegError as error:
+    except FFmpegError as error:
         raise MediaError(path, "not an MP4, MOV, MKV, AVI or WebM video, or cut off before its index") from error
     if not container.streams.video or container.streams.video[0].codec_context is None:
         container.close()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.error import FFmpegError
 
 from jaxface.io.errors import MediaError
 
@@ -75,7 +76,7 @@ class Timeline:
     def _decode(self, packet: av.Packet | None) -> Iterator[Timed]:
         try:
             frames = self._stream.codec_context.decode(packet)
-        except av.FFmpegError:
+        except FFmpegError:
             return  # its time stays due, and is given up when a later frame comes out
         for frame in frames:
             if self._is_avi:

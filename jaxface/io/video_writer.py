@@ -7,6 +7,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import OutputContainer
+from av.error import FFmpegError
 
 _TICK = Fraction(1, 90_000)
 
@@ -40,9 +41,9 @@ class VideoWriter:
         container, stream = self._output
         try:
             container.mux(stream.encode(frame))
-        except av.FFmpegError:
+        except FFmpegError:
             self._output = None  # another write to a container that has failed crashes FFmpeg
-            with suppress(av.FFmpegError):
+            with suppress(FFmpegError):
                 container.close()
             raise
 

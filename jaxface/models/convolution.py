@@ -50,9 +50,9 @@ def _kernel_gradient(x: jax.Array, dy: jax.Array, size: int, stride: int) -> jax
 
     def add_chunk(i: jax.Array, total: jax.Array) -> jax.Array:
         # Inside a loop XLA has a fast kernel for this layout only, and would fold the transposes away.
-        pair = jax.lax.optimization_barrier((xs[:, i].transpose(3, 1, 2, 0), dys[:, i].transpose(1, 2, 0, 3)))
+        left, right = jax.lax.optimization_barrier((xs[:, i].transpose(3, 1, 2, 0), dys[:, i].transpose(1, 2, 0, 3)))
         return total + jax.lax.conv_general_dilated(
-            *pair, (1, 1), padding, rhs_dilation=(stride, stride), dimension_numbers=_LAYOUT
+            left, right, (1, 1), padding, rhs_dilation=(stride, stride), dimension_numbers=_LAYOUT
         )
 
     total = jnp.zeros((x.shape[3], size, size, dy.shape[3]), x.dtype)

@@ -65,7 +65,7 @@ class DetectorNet(nnx.Module):
         # The offsets make an untrained network say: no face, four cells large, upright.
         return Cells(
             logit=raw[..., 0] - 4,
-            centre=centres[None] + strides * raw[..., 1:3],
-            log_extent=np.log(4 * strides) + raw[..., 3:5],
+            centre=raw[..., 1:3] * strides + centres[None],
+            log_extent=raw[..., 3:5] + np.log(4 * strides),
             down=raw[..., 5:] + np.array([[[0, 1]]], np.float32),
         )

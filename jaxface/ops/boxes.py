@@ -6,6 +6,8 @@ from jaxtyping import Array, Float, Int
 
 from jaxface.ops import safe
 
+_State = tuple[Array, Array, Array]
+
 
 def box_area(box: Float[Array, "... 4"]) -> Float[Array, "..."]:
     """Width times height, and zero for a box that is inside out."""
@@ -27,13 +29,12 @@ def suppress_boxes(
     A box is dropped when it overlaps a better one by more than `max_iou`, or scores no more than
     `min_score`. Slots left over have index 0 and score 0, and cost no time.
     """
-    State = tuple[Array, Array, Array]
 
-    def more(state: State) -> Array:
+    def more(state: _State) -> Array:
         slot, _, left = state
         return (slot < count) & (left.max() > min_score)
 
-    def take_best(state: State) -> State:
+    def take_best(state: _State) -> _State:
         slot, kept, left = state
         best = left.argmax()
         left = jnp.where(box_iou(fixed[best][None], fixed) > max_iou, -jnp.inf, left).at[best].set(-jnp.inf)

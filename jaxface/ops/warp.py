@@ -38,11 +38,13 @@ def resize_window(
 ) -> Float[Array, "y x c"]:
     """Resize the window whose first pixel is `origin` (x, y) and that is `extent` (width, height) large.
 
-    An output pixel is the mean over its footprint, taken to be at least one input pixel wide: area
-    averaging when reducing, bilinear interpolation when enlarging.
+    A reduction by more than two averages each output pixel's footprint. Anything else is bilinear
+    interpolation, which at two gives the same.
     """
-    rows = _footprints(origin[1], extent[1], shape[0], image.shape[0])
-    columns = _footprints(origin[0], extent[0], shape[1], image.shape[1])
+    steps = extent / jnp.array(shape[::-1])
+    widths = jnp.where(steps.min() > 2, steps, 1)
+    rows = _footprints(origin[1], steps[1], widths[1], shape[0], image.shape[0])
+    columns = _footprints(origin[0], steps[0], widths[0], shape[1], image.shape[1])
     return jnp.einsum("yh,hwc,xw->yxc", rows, image, columns, precision=jax.lax.Precision.HIGHEST)
 
 
@@ -55,9 +57,7 @@ def shrink(image: Real[Array, "h w c"], factor: int) -> Float[Array, "y x c"]:
     return sum((columns[:, :, i] for i in range(1, factor)), columns[:, :, 0]) / factor**2
 
 
-def _footprints(origin: Array, extent: Array, outputs: int, inputs: int) -> Float[Array, "outputs inputs"]:
-    step = extent / outputs
-    width = jnp.maximum(step, 1)
+def _footprints(origin: Array, step: Array, width: Array, outputs: int, inputs: int) -> Float[Array, "outputs inputs"]:
     centres = origin + (jnp.arange(outputs) + 0.5) * step
     distance = jnp.abs(centres[:, None] - (jnp.arange(inputs) + 0.5)[None])
     return jnp.clip((width + 1) / 2 - distance, 0, 1) / width

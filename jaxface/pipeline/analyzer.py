@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -38,9 +38,11 @@ class Analyzer:
         self.measure = FaceStage(networks)
         self.classes = networks.expression.config.classes
         self._describe = Batched(describe, networks.pose)
-        one = np.zeros(0, np.float32)
+        one: Any = np.zeros(0, np.float32)
         two, pose = one.reshape(0, 2), ops.Pose(one, one, one)
-        geometry = Geometry(one.reshape(0, 68, 2), one.reshape(0, 4), ops.View(two, one, two), pose, one, np.int32(one))
+        geometry = Geometry(
+            one.reshape(0, 68, 2), one.reshape(0, 4), ops.View(two, one, two), pose, one, one.astype(np.int32)
+        )
         self._nobody = Measurement(geometry, one, one.reshape(0, len(self.classes)))
 
     def __call__(self, photos: Sequence[np.ndarray]) -> list[Faces]:

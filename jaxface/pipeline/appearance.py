@@ -41,7 +41,7 @@ def signature(photo: np.ndarray, view: ops.View) -> np.ndarray:
 
     steps = (np.mgrid[:_GRID, :_GRID][::-1].reshape(2, -1).T + 0.5) / _GRID - 0.5
     cells, half = centre + side * steps @ np.array([[y, -x], [x, y]]), side / _GRID / 2
-    inside = ((cells > half) & (cells < np.array(photo.shape[1::-1]) - half)).all(axis=1)
+    inside = np.min([cells, photo.shape[1::-1] - cells], axis=(0, 2)) > half
     light -= _EXPOSURE_IGNORED * np.median(light[inside] if inside.any() else light)
     features = np.hstack([edges, _COLOUR_WEIGHT * (colour - colour.mean(axis=1, keepdims=True)), _LIGHT_WEIGHT * light])
     return np.where(inside[:, None], features, np.nan)

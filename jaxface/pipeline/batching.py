@@ -7,35 +7,49 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxface.pipeline.code_cache import compile_cached
+
 
 class Batched:
-    """`function(weights, *example)` over a list of examples: whole batches first, then the rest one by one.
+    """`function(weights, *example, **options)` over examples: whole batches first, then the rest one by one.
 
-    So it compiles at most twice for each shape, and computes nothing that is thrown away.
+    So it compiles at most twice for each shape, and computes nothing that is thrown away. `function`
+    must close over nothing.
     """
 
-    def __init__(self, function: Callable[..., Any], weights: Any) -> None:
+    def __init__(self, function: Callable[..., Any], weights: Any, **options: float) -> None:
         # Flattening a module takes longer than running a small one, so it is done once.
         self._leaves, structure = jax.tree.flatten(weights)
 
-        def run(leaves: list[jax.Array], batch: tuple[Any, ...]) -> Any:
-            weights = jax.tree.unflatten(structure, leaves)
-            return jax.vmap(lambda example: function(weights, *example))(batch)
+        @jax.jit  # so that it is traced once for both batch sizes
+        def run_one(leaves: list[jax.Array], example: tuple[Any, ...]) -> Any:
+            return function(jax.tree.unflatten(structure, leaves), *example, **options)
 
-        run.__name__ = getattr(function, "__name__", "stage")
-        self._run = jax.jit(run)
-        self._dispatch = threading.Lock()  # two threads would each compile a new shape
+        def run(leaves: list[jax.Array], batch: tuple[Any, ...]) -> Any:
+            return jax.vmap(run_one, in_axes=(None, 0))(leaves, batch)
+
+        run.__name__ = function.__name__
+        configs = [getattr(part, "config", None) for part in jax.tree.leaves(weights, lambda x: hasattr(x, "config"))]
+        self._run, self._identity = run, repr((function.__qualname__, configs, options))
+        self._compiled, self._compiling = {}, threading.Lock()
 
     def __call__(self, examples: Sequence[tuple[Any, ...]], batch_size: int) -> list[Any]:
         """One result for each example, as NumPy arrays."""
         whole = len(examples) - len(examples) % batch_size
         groups = [examples[start : start + batch_size] for start in range(0, whole, batch_size)]
         groups += [[example] for example in examples[whole:]]
-        batches = [jax.tree.map(lambda *parts: np.stack(parts), *group) for group in groups]
-        with self._dispatch:  # every batch is started before any is awaited
-            pending = [self._run(self._leaves, batch) for batch in batches]
+        # Every batch is started before any is awaited.
+        pending = [self._start(jax.tree.map(lambda *parts: np.stack(parts), *group)) for group in groups]
         results = []
         for outputs in pending:
             leaves, structure = jax.tree.flatten(outputs)
             results += [jax.tree.unflatten(structure, row) for row in zip(*map(np.asarray, leaves), strict=True)]
         return results
+
+    def _start(self, batch: Any) -> Any:
+        kind = tuple((leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(batch))
+        if kind not in self._compiled:
+            with self._compiling:  # or two threads would each compile it
+                if kind not in self._compiled:
+                    self._compiled[kind] = compile_cached(self._run, self._identity, self._leaves, batch)
+        return self._compiled[kind](self._leaves, batch)

@@ -17,7 +17,7 @@ MIN_SCORE = 0.5
 SAME_FACE_IOU = 0.45
 """Two candidates whose final boxes overlap by more than this have settled on one face."""
 
-EXPRESSION_MARGIN, EXPRESSION_RISE = 1.12, 0.08
+EXPRESSION_MARGIN, EXPRESSION_RISE = 1.2, 0.16
 """FER2013's frame against the face's view: its side, and how far its centre lies above. The medians over
 FER2013's training images, which `benchmarks/expression_crop.py` measures."""
 
@@ -57,6 +57,10 @@ def describe(pose_model: PoseModel, shape: jax.Array) -> Geometry:
     return Geometry(shape, ops.face_box(shape), ops.face_view(shape), pose_model(shape), ops.mouth_ratio(shape), state)
 
 
-def face_score(detector_score: jax.Array, face_logit: jax.Array, xp: ModuleType = jnp) -> jax.Array:
-    """The detector's and the cascade's evidence as one confidence from 0 to 1. `xp` is `numpy` on the host."""
-    return 0.5 + 0.5 * xp.tanh((10 * (detector_score - 0.5) + 0.6 * face_logit) / 2)
+def face_score(detector_score: jax.Array | float, face_logit: jax.Array, xp: ModuleType = jnp) -> jax.Array:
+    """The detector's and the cascade's evidence as one confidence from 0 to 1. `xp` is `numpy` on the host.
+
+    The slopes are a logistic regression on held-out photos. The offset puts 0.5 at about one false box in
+    twenty of WIDER FACE's crowded ones.
+    """
+    return 0.5 + 0.5 * xp.tanh((7.5 * detector_score + 0.66 * face_logit - 6.3) / 2)

@@ -16,7 +16,6 @@ from jaxface.io.video_reader import count_frames
 from jaxface.io.video_writer import VideoWriter
 from jaxface.pipeline.faces import Faces
 from jaxface.pipeline.photos import map_photos
-from jaxface.pipeline.video import analyze_video
 
 
 def analyze_sources(
@@ -66,6 +65,8 @@ def _photo_records(sources: Sequence[str], drawings: Mapping[str, Path]) -> Iter
 
 
 def _video_records(source: str, drawing: Path | None, smooth: bool) -> Iterator[FrameRecord]:
+    from jaxface.pipeline.video import analyze_video  # slow to import, and photos do without it
+
     done = 0
     with ExitStack() as stack:
         writer = stack.enter_context(closing(VideoWriter(drawing))) if drawing else None

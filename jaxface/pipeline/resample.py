@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxface.pipeline.canvas import Placement
 
@@ -11,9 +12,9 @@ def cut_canvas(photo: np.ndarray, placement: Placement) -> np.ndarray:
     return cv2.copyMakeBorder(_resize(photo, rows, columns), 0, height - rows, 0, width - columns, cv2.BORDER_CONSTANT)
 
 
-def cut_window(photo: np.ndarray, origin: np.ndarray, side: int, size: int) -> np.ndarray:
+def cut_window(photo: np.ndarray, origin: ArrayLike, side: int, size: int) -> np.ndarray:
     """The square of `side` pixels whose first is `origin` (x, y), at `size` pixels. Black outside the photo."""
-    left, top = (int(value) for value in origin)
+    left, top = (int(value) for value in np.asarray(origin))
     inside = photo[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
     if inside.shape[:2] != (side, side):
         window = np.zeros((side, side, 3), photo.dtype)
@@ -23,5 +24,5 @@ def cut_window(photo: np.ndarray, origin: np.ndarray, side: int, size: int) -> n
 
 
 def _resize(image: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    enlarges = rows > image.shape[0] or columns > image.shape[1]
-    return cv2.resize(image, (columns, rows), interpolation=cv2.INTER_LINEAR if enlarges else cv2.INTER_AREA)
+    averages = image.shape[0] > 2 * rows and image.shape[1] > 2 * columns
+    return cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA if averages else cv2.INTER_LINEAR)

@@ -6,7 +6,7 @@ _PARTS = np.array([0, 17, 27, 36, 42, 48])
 """Where jaw, brows, nose, each eye and mouth begin. A part's points share one speed."""
 _PART_SIZES = np.diff(_PARTS, append=68)
 
-_REST_HZ, _DRIFT_HZ, _EXPRESSION_HZ = 0.4, 1.5, 2.5
+_REST_HZ, _DRIFT_HZ, _EXPRESSION_HZ = 0.7, 1.5, 2.5
 _KNEE_SIDES, _KNEE_PIXELS = 0.001, 0.04
 """The drift at which the cutoff has doubled: a share of the face's side, plus what pixel noise causes."""
 

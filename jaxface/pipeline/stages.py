@@ -22,13 +22,18 @@ _PIXELS_PER_SLOT = 128
 """Less than the smallest face covers, so no crowd fills the slots."""
 
 
+def find_candidates(network: DetectorNet, canvas: jax.Array, *, min_score: float) -> Candidates:
+    count = canvas.shape[0] * canvas.shape[1] // _PIXELS_PER_SLOT
+    return detect(network, canvas / 255, count=count, min_score=min_score)
+
+
+def measure_face(networks: FaceNetworks, patch: jax.Array, window: Window, view: ops.View) -> Measurement:
+    return measure(networks, patch / 255, window, view)
+
+
 class DetectorStage:
     def __init__(self, network: DetectorNet, *, min_score: float = MIN_DETECTOR_SCORE) -> None:
-        def find_candidates(network: DetectorNet, canvas: jax.Array) -> Candidates:
-            count = canvas.shape[0] * canvas.shape[1] // _PIXELS_PER_SLOT
-            return detect(network, canvas / 255, count=count, min_score=min_score)
-
-        self._run = Batched(find_candidates, network)
+        self._run = Batched(find_candidates, network, min_score=min_score)
 
     def __call__(self, photos: Sequence[np.ndarray]) -> list[Candidates]:
         """Every candidate in each uint8 photo, in the photo's pixels."""
@@ -47,9 +52,6 @@ class DetectorStage:
 
 class FaceStage:
     def __init__(self, networks: FaceNetworks) -> None:
-        def measure_face(networks: FaceNetworks, patch: jax.Array, window: Window, view: ops.View) -> Measurement:
-            return measure(networks, patch / 255, window, view)
-
         self._run = Batched(measure_face, networks)
 
     def __call__(self, faces: Sequence[tuple[np.ndarray, ops.View]]) -> list[Measurement]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxface import ops
@@ -50,9 +51,9 @@ def guess_shapes(five: np.ndarray, known: np.ndarray) -> np.ndarray:
         return _complex(points).mean(axis=1, keepdims=True), _complex(down * height)[:, None]
 
     def features(level: np.ndarray) -> np.ndarray:
-        return np.column_stack([level.real, level.imag, np.abs(level[:, 1] - level[:, 0]), np.ones(len(level))])
+        return np.column_stack([np.real(level), np.imag(level), np.abs(level[:, 1] - level[:, 0]), np.ones(len(level))])
 
-    known_five = np.asarray(jax.vmap(ops.five_points)(known))
+    known_five = np.asarray(jax.vmap(ops.five_points)(jnp.asarray(known)))
     origin, axis = frame(known_five)
     inputs, outputs = features((_complex(known_five) - origin) / axis), (_complex(known) - origin) / axis
     weights = np.linalg.solve(inputs.T @ inputs + 1e-3 * len(known) * np.eye(12), inputs.T @ outputs)
@@ -87,7 +88,7 @@ def draw_sample(
         image = augment.cover(rng, image, scrap, largest=0.5)
     image = augment.degrade(rng, augment.recolour(rng, image), max_blur=config.size / config.margin / 40)
     if rng.random() < (0.1 if example.face else 0.25):  # the photo ends here
-        np.rot90(image, rng.integers(4))[: int(rng.uniform(0.05, 0.45) * config.size)] = 0
+        np.rot90(image, int(rng.integers(4)))[: int(rng.uniform(0.05, 0.45) * config.size)] = 0
     return {"image": image, **_targets(example.face, matrix, mirror)}
 
 

@@ -17,13 +17,11 @@ def non_faces(detector: DetectorNet, photos: Sequence[LabelledPhoto], images: Se
     """The detector's most confident mistakes in each photo, and a few large views at random."""
     stage, rng, examples = DetectorStage(detector, min_score=0.12), np.random.default_rng(0), []
     for photo, image in zip(photos, images, strict=True):
-        size, upright = np.array(image.shape[1::-1]), np.array([0.0, 1.0])
+        size = np.array(image.shape[1::-1])
         found = stage([image])[0].views
         mistakes = [view for view in map(ops.View, *found) if _is_clear(view, photo)]
-        views = [
-            ops.View(rng.uniform(0.1, 0.9, 2) * size, rng.uniform(0.1, 0.6) * size.min(), upright)
-            for _ in range(_RANDOM_PER_PHOTO)
-        ]
+        centres, sides = rng.uniform(0.1, 0.9, (_RANDOM_PER_PHOTO, 2)), rng.uniform(0.1, 0.6, _RANDOM_PER_PHOTO)
+        views = map(ops.View, centres * size, sides * size.min(), np.tile([0.0, 1.0], (_RANDOM_PER_PHOTO, 1)))
         views = mistakes[:_MISTAKES_PER_PHOTO] + [view for view in views if _is_clear(view, photo)]
         examples += [Example(image, view, None) for view in views]
     return examples

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxface import ops
@@ -20,7 +21,9 @@ def fit_shapes(cascade: Sequence[LandmarkStage], images: Sequence[np.ndarray], t
         return window.to_photo(fit_shape(cascade, Patch(patch / 255), window.to_patch(view))[0])
 
     examples = []
-    for image, view in zip(images, map(ops.View, *jax.device_get(jax.vmap(ops.face_view)(true))), strict=True):
+    for image, view in zip(
+        images, map(ops.View, *jax.device_get(jax.vmap(ops.face_view)(jnp.asarray(true)))), strict=True
+    ):
         window = window_around(view, image.shape, np)
         examples.append((cut_window(image, window.origin, int(window.side), PATCH_SIZE), window, view))
     return np.stack(Batched(fit, cascade)(examples, 4))

@@ -147,11 +147,11 @@ def test_a_video_gives_rows_a_drawing_and_plots(run, photo):
 
 def test_a_clip_cut_short_ends_in_an_error_row(run, photo):
     path = write_clip(Path("a.avi"), [scene((head(photo), 20, 30))] * 12, codec="mjpeg")
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 5])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 16 // 25])
     assert run("analyze", path, SAMPLE_PHOTO, "-o", "faces.csv")[0] == 1
     *good, failure, after = read()
-    assert [row["status"] for row in good] == ["ok"] * 6
-    assert (failure["frame"], failure["status"], after["status"]) == ("6", "error", "ok")
+    assert [row["status"] for row in good] == ["ok"] * 7
+    assert (failure["frame"], failure["status"], after["status"]) == ("7", "error", "ok")
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

@@ -128,7 +128,11 @@ def test_the_pixel_limit_is_read_off_the_header(tmp_path, side, cause):
         read_photo(tmp_path / "a.png")
 
 
-@pytest.mark.parametrize(("suffix", "end"), [("jpg", b"\xff\xd9"), ("jpg", bytes(20_000)), ("png", bytes(90_000))], ids=["closed", "zeros", "png"])
+@pytest.mark.parametrize(
+    ("suffix", "end"),
+    [("jpg", b"\xff\xd9"), ("jpg", bytes(20_000)), ("png", bytes(90_000))],
+    ids=["closed", "zeros", "png"],
+)
 def test_a_lost_end_is_not_filled_in(tmp_path, rgb, suffix, end):
     picture = np.vstack([rgb, np.full((32, 96, 3), 128, np.uint8)])  # ends in the grey that a decoder fills in
     Image.fromarray(picture).save(path := tmp_path / f"a.{suffix}")

@@ -26,14 +26,14 @@ def test_reducing_a_window_averages_areas(rng):
         window = np.pad(image, ((9, 9), (9, 9), (0, 0)))[origin[1] + 9 :, origin[0] + 9 :][: extent[1], : extent[0]]
         return window.repeat(4, axis=0).repeat(3, axis=1).reshape(4, extent[1], 3, extent[0], 3).mean(axis=(1, 3))
 
-    windows = [((0, 0), (12, 10)), ((-3, 2), (7, 9)), ((8, 6), (5, 4))]
+    windows = [((0, 0), (12, 10)), ((-3, 2), (7, 9)), ((8, 6), (7, 10))]
     cases = [(rng.random((10, 12, 3)), np.array(origin), np.array(extent)) for origin, extent in windows]
     agrees(lambda *a: ops.resize_window(*a, (4, 3)), reference, cases)
 
 
-def test_enlarging_a_window_interpolates(rng):
+def test_enlarging_or_slightly_reducing_a_window_interpolates(rng):
     grid = np.mgrid[:9, :9][::-1].transpose(1, 2, 0)
-    cases = [(rng.random((6, 6, 3)), np.array(origin), np.array([4, 5])) for origin in ((1, 0), (-1, 3))]
+    cases = [(rng.random((6, 6, 3)), np.array([1, -1]), np.array(extent)) for extent in ((4, 5), (13, 18))]
     agrees(lambda *a: ops.resize_window(*a, (9, 9)), lambda i, o, e: bilinear(i, o + (grid + 0.5) * e / 9 - 0.5), cases)
 
 

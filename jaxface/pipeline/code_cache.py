@@ -1,0 +1,67 @@
+"""Keeping compiled stages between runs.
+
+JAX's own cache saves compiling, but to find an entry it first traces and lowers the function, which takes
+longer than analysing hundreds of photos. So the lowered program is kept too, in the same folder.
+"""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import flax
+import jax
+from jax import export
+
+from jaxface import ops
+from jaxface.pipeline.detection import Candidates
+from jaxface.pipeline.face import Geometry, Measurement
+from jaxface.pipeline.patch import Window
+
+_PACKAGE = Path(__file__).parent.parent
+_DIGEST_BYTES = 32
+
+for _kind in (ops.View, ops.Pose, Candidates, Window, Geometry, Measurement):  # what the stages take and give
+    export.register_namedtuple_serialization(_kind, serialized_name=f"jaxface.{_kind.__name__}")
+
+
+def compile_cached(function: Callable[..., Any], identity: str, *arguments: Any) -> Callable[..., Any]:
+    """Compile a function of this package from arrays to arrays. `identity` tells all that it closes over."""
+    config = jax.config.values
+    folder = config["jax_compilation_cache_dir"]
+    if not folder or "://" in folder or not config["jax_enable_compilation_cache"]:
+        return jax.jit(function).lower(*arguments).compile()
+    kinds = [(leaf.shape, str(leaf.dtype)) for leaf in jax.tree.leaves(arguments)]
+    settings = jax.default_backend(), config["jax_enable_x64"], config["jax_default_matmul_precision"]
+    key = hashlib.sha256(repr((_code_version(), settings, identity, kinds)).encode()).hexdigest()
+    path = Path(folder) / f"jaxface-{function.__name__}-{key}.lowered"
+    program = _read(path)
+    if program is None:
+        program = export.export(jax.jit(function))(*arguments).serialize()
+        _write(path, program)
+    return jax.jit(export.deserialize(program).call).lower(*arguments).compile()
+
+
+@functools.cache
+def _code_version() -> tuple[str, str, str]:
+    digest = hashlib.sha256()
+    for path in sorted(_PACKAGE.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest(), jax.__version__, flax.__version__
+
+
+def _read(path: Path) -> bytearray | None:
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
+            return bytearray(stored[_DIGEST_BYTES:])
+    return None
+
+
+def _write(path: Path, program: bytearray) -> None:
+    """A cache that cannot be written only costs time, and a torn entry fails its digest."""
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(hashlib.sha256(program).digest() + program)
