@@ -1,13 +1,20 @@
 """Timing a command and reading its peak memory."""
 
-import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 JAXFACE = (sys.executable, "-m", "jaxface")
+
+# A child's peak memory starts at its parent's, so a small process stands between.
+_WATCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage, unit = resource.getrusage(resource.RUSAGE_CHILDREN), 1 if sys.platform == "darwin" else 1024
+print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6)
+"""
 
 
 class Cost(NamedTuple):
@@ -17,11 +24,7 @@ class Cost(NamedTuple):
 
 
 def run(*command: str | Path) -> Cost:
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        messages = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed:\n{messages.decode()}")
-    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * bytes_per_unit / 1e6)
+    result = subprocess.run([sys.executable, "-c", _WATCHER, *command], capture_output=True, text=True)
+    if result.returncode:
+        raise RuntimeError(result.stderr)
+    return Cost(*map(float, result.stdout.split()))

@@ -73,3 +73,5 @@ def main() -> None:
     except (ValueError, OSError) as error:
         say(f"error: {error}")
         raise SystemExit(2) from None
+    finally:
+        gc.freeze()  # or leaving would search all of JAX's objects for garbage

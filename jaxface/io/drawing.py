@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from jaxface.io.results import FaceRecord
 
-_OPEN_CONTOURS = [range(0, 17), range(17, 22), range(22, 27), range(27, 31), range(31, 36)]
-_CLOSED_CONTOURS = [range(36, 42), range(42, 48), range(48, 60), range(60, 68)]
+CONTOURS = [np.r_[start:end] for start, end in ((0, 17), (17, 22), (22, 27), (27, 31), (31, 36))]
+CONTOURS += [np.r_[start:end, start] for start, end in ((36, 42), (42, 48), (48, 60), (60, 68))]
 _COLOURS = [(64, 224, 208), (255, 196, 61), (255, 128, 191), (163, 230, 53), (167, 156, 255), (255, 150, 90)]
 _AXES = [(244, 67, 67), (60, 210, 90), (66, 140, 255)]
 _WHITE, _PANEL = (255, 255, 255), (16, 20, 28, 200)
@@ -48,15 +48,14 @@ def _draw_geometry(image: np.ndarray, face: FaceRecord) -> None:
     colour, size = _COLOURS[face.face % len(_COLOURS)], _size(face)
     thin, thick = max(1, round(size / 220)), max(1, round(size / 90))
 
-    def lines(paths: Sequence[np.ndarray], colour: Sequence[int], width: int, closed: bool = False) -> None:
-        cv2.polylines(image, [_fixed(path) for path in paths], closed, colour, width, cv2.LINE_AA, _SHIFT)
+    def lines(paths: Sequence[np.ndarray], colour: Sequence[int], width: int) -> None:
+        cv2.polylines(image, [_fixed(path) for path in paths], False, colour, width, cv2.LINE_AA, _SHIFT)
 
     corners = face.box[[[0, 1], [2, 1], [2, 3], [0, 3]]]
     arms = [corner + 0.16 * (corners[[i - 1, i, i - 3]] - corner) for i, corner in enumerate(corners)]
     lines(arms, colour, thick)
     if size >= 40:
-        lines([face.landmarks[contour] for contour in _OPEN_CONTOURS], colour, thin)
-        lines([face.landmarks[contour] for contour in _CLOSED_CONTOURS], colour, thin, closed=True)
+        lines([face.landmarks[contour] for contour in CONTOURS], colour, thin)
     radius = round(size / 130 * 2**_SHIFT)
     for point in _fixed(face.landmarks).tolist():
         cv2.circle(image, point, radius, _WHITE if size >= 40 else colour, -1, cv2.LINE_AA, _SHIFT)
