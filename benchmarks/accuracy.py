@@ -15,32 +15,24 @@ import numpy as np
 
 import jaxface
 from jaxface import ops
+from jaxface.data.expression_sets import read_labels
 from jaxface.data.fddb import read_fddb
 from jaxface.data.ferplus import CLASSES, read_ferplus
 from jaxface.data.ibug import read_300w, read_wflw68
 from jaxface.data.large_poses import read_300w_lp, read_aflw2000
-from jaxface.data.ravdess import read_ravdess
 from jaxface.data.records import LabelledFace, LabelledPhoto, split
 from jaxface.data.wider import read_wider
-from jaxface.pipeline.networks import load_face_networks
+from jaxface.pipeline.networks import load_expression
+from jaxface.training.matching import match_boxes, match_shape
 from jaxface.training.predict import predict
 
-_match, _nme, _state, _box = map(jax.jit, (ops.match_by_centre, ops.nme_outer_eyes, ops.mouth_state, ops.face_box))
-_pose_error = jax.jit(ops.pose_error_deg)
-
-
-def match(found: np.ndarray, true: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`ops.match_by_centre`, padded with empty boxes so that it compiles once or twice."""
-    hits, taken = _match(*(np.pad(boxes, ((0, 64 - len(boxes) % 64), (0, 0))) for boxes in (found, true)))
-    return np.asarray(hits)[: len(found)], np.asarray(taken)[: len(true)]
+_nme, _state, _pose_error = map(jax.jit, (ops.nme_outer_eyes, ops.mouth_state, ops.pose_error_deg))
 
 
 def found_faces(labelled: Sequence[LabelledFace]) -> Iterator[tuple[LabelledFace, jaxface.Faces]]:
     """Each labelled face that was found, with its result."""
     for face, faces in zip(labelled, jaxface.analyze_many(face.path for face in labelled), strict=True):
-        hits, _ = match(faces.boxes, np.asarray(_box(face.points))[None])
-        if hits.any():
-            index = hits.argmax()
+        if (index := match_shape(faces.boxes, face.points)) is not None:
             yield face, jax.tree.map(lambda part, i=index: part[i] if part.ndim else part, faces)
 
 
@@ -71,7 +63,7 @@ def pose(labelled: Sequence[LabelledFace]) -> dict[str, float]:
 
 def detection(photos: Sequence[LabelledPhoto]) -> dict[str, float]:
     results = jaxface.analyze_many(photo.path for photo in photos)
-    matches = [match(faces.boxes, photo.boxes) for photo, faces in zip(photos, results, strict=True)]
+    matches = [match_boxes(faces.boxes, photo.boxes) for photo, faces in zip(photos, results, strict=True)]
     hits, taken = map(np.concatenate, zip(*matches, strict=True))
     return {"faces": len(taken), "recall_percent": 100 * taken.mean(), "false_boxes": (~hits).sum()}
 
@@ -85,7 +77,7 @@ def ferplus(root: Path, part: str) -> dict[str, float]:
     images, labels = read_ferplus(root, part).majority()
     seen = {image.tobytes() for image in read_ferplus(root, "train").images}
     unseen = np.array([image.tobytes() not in seen for image in images])
-    right = predict(load_face_networks().expression, images).argmax(axis=1) == labels
+    right = predict(load_expression(), images).argmax(axis=1) == labels
     recalls = {f"recall_{name}": 100 * right[labels == i].mean() for i, name in enumerate(CLASSES)}
     through = likeliest_classes(list(images))
     return {
@@ -104,7 +96,7 @@ def ferplus(root: Path, part: str) -> dict[str, float]:
 def ravdess(root: Path) -> dict[str, float]:
     """Colour frames of speaking actors, in the classes that FER+ has too. No model was trained on them."""
     names = {"happy": "happiness", "surprised": "surprise", "sad": "sadness", "angry": "anger", "fearful": "fear"}
-    frames = [frame for frame in read_ravdess(root) if frame.label != "calm"]
+    frames = [frame for frame in read_labels(root / "labels.csv") if frame.label != "calm"]
     labels = np.array([CLASSES.index(names.get(frame.label, frame.label)) for frame in frames])
     through = likeliest_classes([frame.path for frame in frames])
     return {

@@ -4,6 +4,7 @@ from jaxface.data.ibug import read_300w, read_wflw68
 from jaxface.data.large_poses import read_300w_lp
 from jaxface.data.records import split
 from jaxface.data.wider import read_wider
+from jaxface.io.photos import read_photo
 from jaxface.models.detector import DetectorConfig
 from jaxface.training.detector import DetectorTask
 from jaxface.training.detector_samples import face_scene, photo_scene
@@ -19,11 +20,14 @@ turned, held_turned = split(read_300w_lp(data / "300w_lp"))
 task = DetectorTask(
     DetectorConfig(),
     training=[
-        (0.76, [photo_scene(photo) for photo in photos]),
+        (0.76, [photo_scene(photo, read_photo(photo.path)) for photo in photos]),
         (0.15, [face_scene(face) for face in close]),
         (0.09, [face_scene(face) for face in turned]),
     ],
-    validation=[*map(photo_scene, held_photos), *map(face_scene, held_close[::4] + held_turned[::6])],
+    validation=[
+        *(photo_scene(photo, read_photo(photo.path)) for photo in held_photos),
+        *map(face_scene, held_close[::4] + held_turned[::6]),
+    ],
 )
 config = TrainConfig(steps=24000, batch_size=32, checkpoint_every=1000)
 print(train(task, arguments.change(config), arguments.out))

@@ -10,33 +10,29 @@ from jaxface.data.records import LabelledFace, split
 from jaxface.data.sun5 import read_sun5
 from jaxface.data.wider import faces_with_points, read_wider
 from jaxface.io.photos import read_photo
-from jaxface.models.detector import DetectorNet
 from jaxface.models.landmarks import StageConfig
-from jaxface.models.storage import SHIPPED, load_model
-from jaxface.training.landmark_samples import Jitter, face_examples, guess_shapes
-from jaxface.training.landmarks import LandmarkTask
+from jaxface.pipeline.networks import load_detector
+from jaxface.training.landmark_samples import face_examples, guess_shapes
+from jaxface.training.landmarks import JITTERS, LandmarkTask
 from jaxface.training.loop import train
 from jaxface.training.non_faces import non_faces
 from jaxface.training.script import parse_arguments
 from jaxface.training.task import TrainConfig
 
-# For each stage: the network, the error of the view that it is given, the steps, and each set's share.
+# For each stage: the network, the steps, and each set's share.
 STAGES = {
     "coarse": (
         StageConfig(size=64, margin=1.45, widths=(32, 48, 64, 96), depths=(0, 1, 2, 1), map_width=32),
-        Jitter(shift=0.06, log_scale=0.11, angle=0.17),
         14000,
         {"300w": 0.24, "wflw68": 0.08, "300w_lp": 0.18, "sun5": 0.08, "wider": 0.2, "none": 0.22},
     ),
     "fine": (
         StageConfig(size=96, margin=1.25, widths=(32, 64, 96, 128), depths=(1, 2, 2, 1), map_width=64),
-        Jitter(shift=0.025, log_scale=0.045, angle=0.06),
         24000,
         {"300w": 0.42, "wflw68": 0.11, "300w_lp": 0.19, "sun5": 0.08, "wider": 0.11, "none": 0.09},
     ),
     "lips": (
         StageConfig(size=64, margin=0.6, widths=(32, 48, 64, 64), depths=(1, 1, 1, 0), map_width=32, mouth_only=True),
-        Jitter(shift=0.015, log_scale=0.06, angle=0.06),
         8000,
         {"300w": 0.72, "wflw68": 0.14, "300w_lp": 0.14},
     ),
@@ -44,7 +40,7 @@ STAGES = {
 
 arguments = parse_arguments(__doc__, stages=list(STAGES))
 data, read = arguments.data, functools.cache(read_photo)
-stage, jitter, steps, shares = STAGES[arguments.stage]
+stage, steps, shares = STAGES[arguments.stage]
 
 photos, _ = split(read_wider(data / "wider_face"))
 full = {
@@ -67,12 +63,12 @@ if not stage.mouth_only:
     known = points(full["300w"][0] + full["300w_lp"][0])
     for name, faces in partial.items():
         pools[name] = face_examples(faces, stage, guess_shapes(points(faces), known), read)
-    detector = load_model(DetectorNet, SHIPPED / "detector.safetensors")
+    detector = load_detector()
     pools["none"] = non_faces(detector, photos, [read(photo.path) for photo in photos])
 
 task = LandmarkTask(
     stage,
-    jitter,
+    JITTERS[arguments.stage],
     training=[(share, pools[name]) for name, share in shares.items()],
     validation={name: face_examples(held, stage, points(held), read) for name, (_, held) in full.items()},
 )

@@ -1,6 +1,7 @@
 """The `jaxface` command. JAX is imported only once there is work for it."""
 
 import gc
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,14 @@ SAMPLE_PHOTO = Path(__file__).parent.parent / "assets" / "astronaut.jpg"
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="Write every column to a .csv or .jsonl file instead of printing.")
 ]
+Run = Annotated[Path | None, typer.Option(metavar="RUN", help="Use this run of `jaxface train` for the stage.")]
+Data = Annotated[Path, typer.Option(metavar="DIR", exists=True, file_okay=False, help="Photos and their labels.")]
+
+
+class Stage(StrEnum):
+    EXPRESSION = "expression"
+    LANDMARKS = "landmarks"
+    DETECTOR = "detector"
 
 
 def _show_version(wanted: bool) -> None:
@@ -37,11 +46,22 @@ def analyze(
     output: Output = None,
     draw: Annotated[Path | None, typer.Option(metavar="DIR", help="Save annotated photos and videos here.")] = None,
     smooth: Annotated[bool, typer.Option(help="Smooth each face over time in videos.")] = True,
+    detector: Run = None,
+    landmarks: Run = None,
+    expression: Run = None,
 ) -> None:
     """Analyse every face in photos and videos."""
     from jaxface.cli.analyze import run
 
-    raise typer.Exit(run(inputs, output, draw, smooth=smooth))
+    raise typer.Exit(
+        run(
+            inputs,
+            output,
+            draw,
+            {"detector": detector, "landmarks": landmarks, "expression": expression},
+            smooth=smooth,
+        )
+    )
 
 
 @app.command()
@@ -64,6 +84,54 @@ def plot(
     from jaxface.cli.plot import run
 
     run(table, output or table.with_name(f"{table.stem}-plots"))
+
+
+@app.command()
+def train(
+    task: Annotated[Stage, typer.Argument(help="The stage to train.")],
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="RUN", file_okay=False, help="A new folder, or a run to resume.")],
+    steps: Annotated[int | None, typer.Option(min=1, help="Default: from the amount of data.")] = None,
+    batch_size: Annotated[int, typer.Option(min=2, help="Over all devices together.")] = 32,
+    learning_rate: Annotated[float | None, typer.Option(min=1e-9, help="Default: to suit the stage.")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Not from the shipped weights.")] = False,
+    shard_parameters: Annotated[bool, typer.Option("--shard-parameters", help="Split them over devices.")] = False,
+    mixed_precision: Annotated[bool | None, typer.Option(help="bfloat16 convolutions. Default: on GPUs.")] = None,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Train together with the other tasks of `srun`.")] = False,
+    coordinator: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where process 0 listens.")] = None,
+    processes: Annotated[int | None, typer.Option(min=1, help="How many train together.")] = None,
+    process_id: Annotated[int | None, typer.Option(min=0, help="Which of them this is.")] = None,
+) -> None:
+    """Train a stage on your own data. The same command resumes a run."""
+    if [coordinator, processes, process_id].count(None) not in (0, 3):
+        raise ValueError("--coordinator, --processes and --process-id go together")
+    if slurm or coordinator:
+        from jaxface.training.sharding import join_processes
+
+        join_processes(coordinator, processes, process_id)
+    from jaxface.cli.training import run_training
+    from jaxface.training.own.recipe import Options
+    from jaxface.training.task import Placement
+
+    options = Options(
+        steps, batch_size, learning_rate, seed, from_scratch, Placement(shard_parameters, mixed_precision)
+    )
+    raise typer.Exit(run_training(task, data, out, options))
+
+
+@app.command()
+def evaluate(
+    run: Annotated[Path, typer.Argument(help="A folder that `jaxface train` wrote.")],
+    data: Data,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Default: RUN/evaluation/NAME-OF-DATA.")
+    ] = None,
+) -> None:
+    """Score a run on labelled photos: the standard measures, as text, JSON and pictures."""
+    from jaxface.cli.training import run_evaluation
+
+    run_evaluation(run, data, output or run / "evaluation" / data.resolve().name)
 
 
 def main() -> None:

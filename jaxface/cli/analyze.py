@@ -6,15 +6,19 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import platformdirs
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
+from jaxface.cli.libraries import set_up_libraries
 from jaxface.cli.printing import ShortTable, count, say
 from jaxface.io.inputs import drawing_paths, find_sources, is_video, refuse_overwriting
 from jaxface.io.results import FrameRecord
 from jaxface.io.table_writer import TABLE_SUFFIXES, TableWriter
+
+if TYPE_CHECKING:
+    from jaxface.pipeline.networks import Runs
 
 
 @dataclass
@@ -35,7 +39,7 @@ class _Tally:
         return f"after {frame}{self.last.source}"
 
 
-def run(inputs: Sequence[str], output: Path | None, draw: Path | None, *, smooth: bool) -> int:
+def run(inputs: Sequence[str], output: Path | None, draw: Path | None, runs: "Runs", *, smooth: bool) -> int:
     """Returns the exit status: 0, 1 if some input could not be read, 2 if writing failed, 130 after Ctrl-C."""
     sources, passed_over = find_sources(inputs, draw)
     passed = f"; passed over {count(passed_over, 'other file')}" if passed_over else ""
@@ -44,14 +48,14 @@ def run(inputs: Sequence[str], output: Path | None, draw: Path | None, *, smooth
     drawings = drawing_paths(sources, draw) if draw else {}
     _check_outputs(sources, output, draw, list(drawings.values()))
 
-    _set_up_libraries()
-    from jaxface.pipeline.analyzer import shipped_analyzer
+    set_up_libraries()
+    from jaxface.pipeline.analyzer import get_analyzer
     from jaxface.pipeline.records import analyze_sources, count_records
 
-    classes, tally = shipped_analyzer().classes, _Tally()
+    classes, tally = get_analyzer(**runs).classes, _Tally()
     table = TableWriter(output, classes) if output else ShortTable(sources, timed=any(map(is_video, sources)))
     try:
-        records = analyze_sources(sources, drawings, smooth=smooth)
+        records = analyze_sources(sources, drawings, runs, smooth=smooth)
         with closing(table), closing(records), _progress() as progress:
             bar = progress.add_task("", total=None if progress.disable else count_records(sources))
             for record in records:
@@ -90,18 +94,6 @@ def _check_outputs(sources: Sequence[str], output: Path | None, draw: Path | Non
         raise ValueError(f"{output} is read-only")
     if draw and draw.exists() and not draw.is_dir():
         raise ValueError(f"--draw must be a folder, but {draw} is a file")
-
-
-def _set_up_libraries() -> None:
-    """Settings for the whole process, which the command may choose and a library may not."""
-    import cv2
-    import jax
-
-    cv2.setNumThreads(0)  # its threads would only compete with XLA's and ours
-    # Keep compiled stages between runs: in the user's cache folder, unless JAX has been given another.
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxface"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 def _progress() -> Progress:

@@ -1,11 +1,12 @@
 """Photos with `.pts` files: 300-W (Sagonas et al.) and the 68-point conversion of WFLW (Wu et al.)."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from jaxface.data.records import LabelledFace
+from jaxface.data.records import LabelledFace, photos_in
 
 _FOLDERS = {"train": ("afw", "helen/trainset", "lfpw/trainset"), "test": ("helen/testset", "lfpw/testset")}
 _EYELIDS = (37, 38, 40, 41, 43, 44, 46, 47)
@@ -13,22 +14,40 @@ _EYELIDS = (37, 38, 40, 41, 43, 44, 46, 47)
 
 def read_pts(path: Path) -> np.ndarray:
     """The points between the braces. The file counts from 1."""
-    body = path.read_text().partition("{")[2].partition("}")[0]
-    return np.array(body.split(), np.float32).reshape(-1, 2) - 1
+    body = path.read_text(errors="replace").partition("{")[2].partition("}")[0]
+    try:
+        return np.array(body.split(), np.float32).reshape(-1, 2) - 1
+    except ValueError:
+        raise ValueError(f"{path} must hold rows of two numbers between braces") from None
+
+
+def read_pts_folder(root: Path, part: str) -> list[LabelledFace]:
+    """Every photo in and below `root`, with the 68 points in the `.pts` file of its name.
+
+    Folders named `testset`, as in 300-W, are the `test` part and are never trained on.
+    """
+    photos, faces = photos_in(root), []
+    tests = {path for path in photos if "testset" in path.relative_to(root).parts}
+    for path in (path for path in photos if not tests or (path in tests) == (part == "test")):
+        if not (file := next(filter(Path.exists, map(path.with_suffix, (".pts", ".PTS"))), None)):
+            raise ValueError(f"{path} has no {path.stem}.pts beside it")
+        points = read_pts(file)
+        if len(points) != 68 or not np.isfinite(points).all():
+            raise ValueError(f"{file} must hold 68 points; it has {np.isfinite(points).all(axis=1).sum()}")
+        faces.append(LabelledFace(path, _photo_name(path), points))
+    return faces
+
+
+def _photo_name(path: Path) -> str:
+    """`123_1` and `123_2` are two faces of one photo; LFPW's `image_0001` is a photo of its own."""
+    return numbered[1] if (numbered := re.fullmatch(r"(\d+)_\d{1,2}", path.stem)) else path.stem
 
 
 def read_300w(root: Path, split: str) -> list[LabelledFace]:
     """`train`, or `test`: the "common" set."""
-    faces = [face for folder in _FOLDERS[split] for face in _read_folder(root / folder)]
-    # `123_1` and `123_2` are two faces of one photo; LFPW's `image_0001` is a photo of its own.
-    return [f if f.group.startswith("image_") else replace(f, group=f.group.split("_")[0]) for f in faces]
+    return [face for folder in _FOLDERS[split] for face in read_pts_folder(root / folder, split)]
 
 
 def read_wflw68(root: Path) -> list[LabelledFace]:
     """The conversion drew the eyelids too narrow. A name is a WIDER FACE photo's, then the face's position."""
-    return [replace(f, group=f.group.rsplit("_", 2)[0], unreliable=_EYELIDS) for f in _read_folder(root)]
-
-
-def _read_folder(folder: Path) -> list[LabelledFace]:
-    photos = sorted(path for path in folder.iterdir() if path.suffix in (".jpg", ".png"))
-    return [LabelledFace(path, path.stem, read_pts(path.with_suffix(".pts"))) for path in photos]
+    return [replace(f, group=f.group.rsplit("_", 2)[0], unreliable=_EYELIDS) for f in read_pts_folder(root, "train")]

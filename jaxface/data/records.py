@@ -8,6 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from jaxface.io.inputs import find_sources, is_video
+
 
 @dataclass(frozen=True)
 class LabelledFace:
@@ -36,6 +38,27 @@ class LabelledPhoto:
     """Five points for each box, NaN where there are none. Empty in a set without points."""
     doubtful: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))
     """Boxes that count neither as faces nor as background."""
+
+
+@dataclass(frozen=True)
+class ClassedPhoto:
+    """A photo of one face, with its class."""
+
+    path: Path
+    label: str
+    subject: str = ""
+    where: str = field(default="", compare=False)
+    """The line of a table that it came from."""
+
+
+def photos_in(folder: Path) -> list[Path]:
+    """The photos in a folder and below it, in name order. The pictures in a run's folder are not data."""
+    if not folder.is_dir():
+        raise ValueError(f"there is no folder {folder}")
+    paths = [Path(source) for source in find_sources([str(folder)])[0] if not is_video(source)]
+    return [
+        path for path in paths if path.parent.parent.name != "evaluation" or not (path.parent / "results.json").exists()
+    ]
 
 
 R = TypeVar("R", LabelledFace, LabelledPhoto)

@@ -2,10 +2,17 @@
 
 import csv
 import json
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 
 _SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 100
+"""Lines."""
+_NOT_TEXT = re.compile(r"[\0\udc80-\udcff]")
+_NOT_UTF8 = "not UTF-8 text (it may be UTF-16, a Windows code page or a workbook); save it as CSV UTF-8"
 
 
 def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
@@ -13,39 +20,54 @@ def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[
 
     The header is the first line that names every `required` column; it also tells the separator.
     """
-    with path.open(encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+    with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
         read = _read_json_lines if path.suffix.lower() == ".jsonl" else _read_csv
-        yield from read(path, file, required)
+        yield from read(path, _text_lines(path, file), required)
+
+
+def _text_lines(path: Path, file: Iterator[str]) -> Iterator[str]:
+    for number, line in enumerate(file, 1):
+        if _NOT_TEXT.search(line):
+            raise ValueError(f"{path}, line {number}: {_NOT_UTF8}")
+        yield line
 
 
 def _read_csv(path: Path, lines: Iterator[str], required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    above, separator, header = _find_header(path, lines, required)
+    top = list(islice(lines, _HEADER_WITHIN))
+    separator, header = _find_header(path, top, required)
     if repeated := [name for name in header if name and header.count(name) > 1]:
-        raise ValueError(f"{path}, line {above}: the column {repeated[0]} appears twice")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        raise ValueError(f"{path}: the column {repeated[0]} appears twice")
+    reader, started, line = csv.reader(chain(top, lines), delimiter=separator, skipinitialspace=True), False, 1
+    filled = 1 + max(map(header.index, required))
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
-            if any(cells[len(header) :]):
-                raise ValueError(f"{path}, line {above + reader.line_num}: more cells than the header has columns")
-            # A header again is where two tables were joined.
-            if any(cells) and [cell.lower() for cell in cells] != header:
-                yield above + reader.line_num, dict(zip(header, cells + [""] * len(header), strict=False))
+            if _names(row) == header:  # again where two tables were joined
+                started = True
+            elif started and any(cells):
+                if any(later.count(separator) >= filled - 1 for cell in row for later in cell.splitlines()[1:]):
+                    raise ValueError(f"{path}, line {line}: a quotation mark is not closed, and swallows the next rows")
+                if any(cells[len(header) :]):
+                    raise ValueError(f"{path}, line {line}: more cells than the header has columns")
+                yield line, dict(zip(header, cells + [""] * len(header), strict=False))
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(f"{path}, line {above + reader.line_num}: {error}") from error
+        raise ValueError(f"{path}, line {line}: {error}; is a quotation mark not closed?") from error
 
 
-def _find_header(path: Path, lines: Iterator[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, top: Sequence[str], required: Sequence[str]) -> tuple[str, list[str]]:
     missing = list(required)
-    for number, line in enumerate(lines, 1):
-        if "\0" in line:
-            raise ValueError(f"{path} is not UTF-8 text (it may be UTF-16 or a workbook); save it as CSV UTF-8")
-        for separator in _SEPARATORS:
-            header = [cell.strip().strip('"').strip().lower() for cell in line.split(separator)]
-            missing = min(missing, [name for name in required if name not in header], key=len)
-            if not missing:
-                return number, separator, header
+    for separator in _SEPARATORS:
+        with suppress(csv.Error):
+            for header in map(_names, csv.reader(top, delimiter=separator, skipinitialspace=True)):
+                missing = min(missing, [name for name in required if name not in header], key=len)
+                if not missing:
+                    return separator, header
     raise ValueError(f"{path} has no header with the columns {', '.join(missing)}")
+
+
+def _names(row: Sequence[str]) -> list[str]:
+    return [cell.strip().lower() for cell in row]
 
 
 def _read_json_lines(path: Path, lines: Iterator[str], required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:

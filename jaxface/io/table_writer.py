@@ -12,6 +12,8 @@ from typing import Any
 from jaxface.io.results import FrameRecord, columns, rows
 
 TABLE_SUFFIXES = (".csv", ".jsonl")
+_LABELS = columns(()).index("expression")
+"""How many columns after the source may hold text."""
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", " ")
 
 
@@ -39,7 +41,7 @@ class TableWriter:
         if self._is_csv:
             # A spreadsheet would run such a name as a formula. After "./" it is text, and the same path.
             prefix = "./" if record.source.startswith(_FORMULA_STARTS) else ""
-            text = _csv([prefix + source, *rest] for source, *rest in table)
+            text = _csv([prefix + source, *map(_as_text, rest[:_LABELS]), *rest[_LABELS:]] for source, *rest in table)
         else:
             text = "".join(json.dumps(dict(zip(self._columns, row, strict=True))) + "\n" for row in table)
         if self._file:
@@ -81,6 +83,11 @@ class TableWriter:
                 file.truncate(self._size)
             raise
         self._size += len(data)
+
+
+def _as_text(cell: Any) -> Any:
+    """A user's class name, too, must not become a formula."""
+    return "'" + cell if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
 def _csv(table: Iterable[Sequence[Any]]) -> str:

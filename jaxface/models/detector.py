@@ -58,7 +58,7 @@ class DetectorNet(nnx.Module):
         at16 = self.down16(at8)
         at16 = self.up16(self.down32(at16), at16)
         at8 = self.up8(at16, at8)
-        outputs = [head(x).reshape(len(images), -1, 7) for head, x in zip(self.heads, (at8, at16), strict=True)]
+        outputs = [head(x).reshape(images.shape[0], -1, 7) for head, x in zip(self.heads, (at8, at16), strict=True)]
         raw = jnp.concatenate(outputs, axis=1)
         centres, strides = cell_grid(*images.shape[1:3])
         strides = strides[None, :, None]

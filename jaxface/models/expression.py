@@ -41,7 +41,7 @@ class ExpressionNet(nnx.Module):
         self.log_sharpness = nnx.Param(jnp.log(jnp.float32(10)))
 
     def __call__(self, grey: jax.Array) -> jax.Array:
-        batch = len(grey)
+        batch = grey.shape[0]
         # LBP reads whole grey levels, as in the training files; otherwise rounding noise sets its bits.
         pattern = jax.vmap(ops.lbp)(jnp.round(255 * grey).astype(jnp.int32)) / 255
         grey = jax.nn.standardize(grey, axis=(1, 2), epsilon=1e-3)

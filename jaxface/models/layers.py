@@ -18,10 +18,13 @@ class ConvNorm(nnx.Module):
         self.norm = nnx.BatchNorm(outputs, momentum=0.95, rngs=rngs)
         self.stride = stride
         self.linear = linear
+        self.compute_dtype = jnp.float32
+        """Of the convolution alone. Mixed-precision training sets bfloat16."""
 
     def __call__(self, x: jax.Array) -> jax.Array:
         convolution = convolve if self.norm.use_running_average else convolve_for_training
-        x = self.norm(convolution(x, self.kernel[...], self.stride))
+        x, kernel = x.astype(self.compute_dtype), jnp.asarray(self.kernel[...], self.compute_dtype)
+        x = self.norm(convolution(x, kernel, self.stride).astype(jnp.float32))
         return x if self.linear else jax.nn.relu(x)
 
 

@@ -15,6 +15,8 @@ from safetensors.numpy import save
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent.parent / "weights"
+BEST = "best.safetensors"
+"""The weights file in a run's folder."""
 
 M = TypeVar("M", bound=nnx.Module)
 
@@ -35,8 +37,13 @@ def save_model(model: nnx.Module, path: Path) -> None:
         "config": config,
         "sha256": _digest(config, tensors),
     }
+    write_whole(path, save(tensors, metadata))
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Whenever the process dies, `path` holds either its old or its new content."""
     partial = path.with_suffix(".partial")
-    partial.write_bytes(save(tensors, metadata))
+    partial.write_bytes(content)
     partial.replace(path)
 
 

@@ -3,18 +3,16 @@
 import functools
 from collections.abc import Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxface import ops
-from jaxface.models.storage import SHIPPED
 from jaxface.pipeline.batching import Batched
 from jaxface.pipeline.face import MIN_SCORE, SAME_FACE_IOU, Geometry, Measurement, describe, face_score
 from jaxface.pipeline.faces import Faces, assemble
-from jaxface.pipeline.networks import load_detector, load_face_networks
+from jaxface.pipeline.networks import Run, load_detector, load_face_networks, run_version
 from jaxface.pipeline.stages import DetectorStage, FaceStage
 
 
@@ -32,9 +30,9 @@ class Found(NamedTuple):
 class Analyzer:
     """Holds the compiled stages. It may be called from several threads."""
 
-    def __init__(self, weights: Path = SHIPPED) -> None:
-        networks = load_face_networks(weights)
-        self.detect = DetectorStage(load_detector(weights))
+    def __init__(self, detector: Run = None, landmarks: Run = None, expression: Run = None) -> None:
+        networks = load_face_networks(landmarks, expression)
+        self.detect = DetectorStage(load_detector(detector))
         self.measure = FaceStage(networks)
         self.classes = networks.expression.config.classes
         self._describe = Batched(describe, networks.pose)
@@ -43,17 +41,17 @@ class Analyzer:
         geometry = Geometry(
             one.reshape(0, 68, 2), one.reshape(0, 4), ops.View(two, one, two), pose, one, one.astype(np.int32)
         )
-        self._nobody = Measurement(geometry, one, one.reshape(0, len(self.classes)))
+        self._nobody = Measurement(geometry, one, one.reshape(0, len(self.classes)), one)
 
-    def __call__(self, photos: Sequence[np.ndarray]) -> list[Faces]:
-        """The faces in each uint8 RGB photo."""
+    def __call__(self, photos: Sequence[np.ndarray]) -> list[list[Found]]:
+        """The faces in each uint8 RGB photo, best first."""
         candidates = self.detect(photos)
         pairs = zip(photos, candidates, strict=True)
         measured = iter(self.measure([(photo, view) for photo, c in pairs for view in map(ops.View, *c.views)]))
         results = []
-        for photo, (_, scores) in zip(photos, candidates, strict=True):
+        for _, scores in candidates:
             found = map(Found, islice(measured, len(scores)), scores)
-            results.append(self.faces(distinct([face for face in found if face.score > MIN_SCORE]), photo.shape))
+            results.append(distinct([face for face in found if face.score > MIN_SCORE]))
         return results
 
     def describe(self, shapes: Sequence[np.ndarray]) -> list[Geometry]:
@@ -66,9 +64,15 @@ class Analyzer:
         return assemble(stacked, np.array([face.score for face in found], np.float32), self.classes, size, np)
 
 
-@functools.cache
-def shipped_analyzer() -> Analyzer:
-    return Analyzer()
+def get_analyzer(*, detector: Run = None, landmarks: Run = None, expression: Run = None) -> Analyzer:
+    """The analyzer for these runs, loaded and compiled once for as long as their weights stay the same."""
+    runs = detector, landmarks, expression
+    return _cached_analyzer(runs, tuple(map(run_version, runs)))
+
+
+@functools.lru_cache(maxsize=4)
+def _cached_analyzer(runs: tuple[Run, Run, Run], versions: object) -> Analyzer:
+    return Analyzer(*runs)
 
 
 def distinct(found: Sequence[Found]) -> list[Found]:

@@ -1,5 +1,6 @@
 """Calling a jitted function of one example on many, without padding."""
 
+import itertools
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,12 +15,14 @@ class Batched:
     """`function(weights, *example, **options)` over examples: whole batches first, then the rest one by one.
 
     So it compiles at most twice for each shape, and computes nothing that is thrown away. `function`
-    must close over nothing.
+    must close over nothing. Whole batches go to this process's devices in turn.
     """
 
     def __init__(self, function: Callable[..., Any], weights: Any, **options: float) -> None:
         # Flattening a module takes longer than running a small one, so it is done once.
-        self._leaves, structure = jax.tree.flatten(weights)
+        leaves, structure = jax.tree.flatten(weights)
+        self._copies = [jax.device_put(leaves, device) for device in jax.local_devices()]
+        self._turns = itertools.cycle(range(len(self._copies)))
 
         @jax.jit  # so that it is traced once for both batch sizes
         def run_one(leaves: list[jax.Array], example: tuple[Any, ...]) -> Any:
@@ -39,17 +42,18 @@ class Batched:
         groups = [examples[start : start + batch_size] for start in range(0, whole, batch_size)]
         groups += [[example] for example in examples[whole:]]
         # Every batch is started before any is awaited.
-        pending = [self._start(jax.tree.map(lambda *parts: np.stack(parts), *group)) for group in groups]
+        pending = [self._start(group, next(self._turns) if len(group) == batch_size else 0) for group in groups]
         results = []
         for outputs in pending:
             leaves, structure = jax.tree.flatten(outputs)
             results += [jax.tree.unflatten(structure, row) for row in zip(*map(np.asarray, leaves), strict=True)]
         return results
 
-    def _start(self, batch: Any) -> Any:
-        kind = tuple((leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(batch))
+    def _start(self, group: Sequence[Any], device: int) -> Any:
+        leaves, batch = self._copies[device], jax.tree.map(lambda *parts: np.stack(parts), *group)
+        kind = device, *((leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(batch))
         if kind not in self._compiled:
             with self._compiling:  # or two threads would each compile it
                 if kind not in self._compiled:
-                    self._compiled[kind] = compile_cached(self._run, self._identity, self._leaves, batch)
-        return self._compiled[kind](self._leaves, batch)
+                    self._compiled[kind] = compile_cached(self._run, self._identity, leaves, batch)
+        return self._compiled[kind](leaves, batch)

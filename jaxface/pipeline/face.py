@@ -37,6 +37,8 @@ class Measurement(NamedTuple):
     geometry: Geometry
     face_logit: jax.Array
     expression_probs: jax.Array
+    expression_crop: jax.Array
+    """What the expression network saw: grey, from 0 to 1."""
 
 
 def measure(networks: FaceNetworks, pixels: jax.Array, window: Window, view: ops.View) -> Measurement:
@@ -46,8 +48,9 @@ def measure(networks: FaceNetworks, pixels: jax.Array, window: Window, view: ops
     centre, side, down = ops.face_view(shape)
     frame = ops.View(centre - EXPRESSION_RISE * side * down, side, down)
     crop, _ = patch.crop(frame, EXPRESSION_MARGIN, CROP_SIZE, window.photo_bounds())
-    expression = jax.nn.softmax(networks.expression(ops.to_grey(crop)[None])[0])
-    return Measurement(describe(networks.pose, window.to_photo(shape)), face_logit, expression)
+    grey = ops.to_grey(crop)
+    expression = jax.nn.softmax(networks.expression(grey[None])[0])
+    return Measurement(describe(networks.pose, window.to_photo(shape)), face_logit, expression, grey)
 
 
 def describe(pose_model: PoseModel, shape: jax.Array) -> Geometry:

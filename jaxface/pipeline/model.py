@@ -12,7 +12,7 @@ from jaxface.pipeline.canvas import place
 from jaxface.pipeline.detection import detect, to_photo
 from jaxface.pipeline.face import MIN_SCORE, SAME_FACE_IOU, Measurement, face_score, measure
 from jaxface.pipeline.faces import Faces, assemble
-from jaxface.pipeline.networks import FaceNetworks, load_detector, load_face_networks
+from jaxface.pipeline.networks import FaceNetworks, Run, load_detector, load_face_networks
 from jaxface.pipeline.patch import PATCH_SIZE, window_around
 
 
@@ -30,11 +30,14 @@ class Model:
         return _run(self, _as_floats(jnp.asarray(image)))
 
 
-def load(*, max_faces: int = 8) -> Model:
-    """The shipped model. Every slot costs time, filled or not; `Faces.overflow` tells when there were too few."""
+def load(*, max_faces: int = 8, detector: Run = None, landmarks: Run = None, expression: Run = None) -> Model:
+    """The shipped model, with any stage replaced by a run of `jaxface train`.
+
+    Every slot costs time, filled or not; `Faces.overflow` tells when there were too few.
+    """
     if max_faces < 1:
         raise ValueError(f"max_faces must be at least 1, got {max_faces}")
-    return Model(load_detector(), load_face_networks(), max_faces)
+    return Model(load_detector(detector), load_face_networks(landmarks, expression), max_faces)
 
 
 @jax.jit

@@ -1,15 +1,25 @@
-"""The set of trained models that the pipeline runs."""
+"""The trained models that the pipeline runs: the shipped ones, or those of a user's runs."""
 
+import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from jaxface.models.detector import DetectorNet
 from jaxface.models.expression import ExpressionNet
 from jaxface.models.landmarks import LandmarkStage
 from jaxface.models.pose import PoseModel
-from jaxface.models.storage import SHIPPED, load_model
+from jaxface.models.storage import BEST, SHIPPED, load_model
 
 CASCADE = ("coarse", "fine", "lips")
+
+Run = str | os.PathLike[str] | None
+"""The folder that `jaxface train` wrote, or None for the shipped weights."""
+
+
+class Runs(TypedDict, total=False):
+    detector: Run
+    landmarks: Run
+    expression: Run
 
 
 class FaceNetworks(NamedTuple):
@@ -20,17 +30,28 @@ class FaceNetworks(NamedTuple):
     expression: ExpressionNet
 
 
-def load_detector(folder: Path = SHIPPED) -> DetectorNet:
-    return load_model(DetectorNet, folder / "detector.safetensors")
+def load_detector(run: Run = None) -> DetectorNet:
+    return load_model(DetectorNet, _weights(run, "detector"))
 
 
-def load_cascade(folder: Path = SHIPPED) -> tuple[LandmarkStage, ...]:
-    return tuple(load_model(LandmarkStage, folder / f"landmarks-{name}.safetensors") for name in CASCADE)
+def load_cascade(run: Run = None) -> tuple[LandmarkStage, ...]:
+    return tuple(load_model(LandmarkStage, _weights(run and Path(run, name), f"landmarks-{name}")) for name in CASCADE)
 
 
-def load_face_networks(folder: Path = SHIPPED) -> FaceNetworks:
-    return FaceNetworks(
-        load_cascade(folder),
-        load_model(PoseModel, folder / "pose.safetensors"),
-        load_model(ExpressionNet, folder / "expression.safetensors"),
-    )
+def load_expression(run: Run = None) -> ExpressionNet:
+    return load_model(ExpressionNet, _weights(run, "expression"))
+
+
+def load_face_networks(landmarks: Run = None, expression: Run = None) -> FaceNetworks:
+    pose = load_model(PoseModel, _weights(None, "pose"))
+    return FaceNetworks(load_cascade(landmarks), pose, load_expression(expression))
+
+
+def run_version(run: Run) -> tuple[tuple[Path, int], ...]:
+    """Differs whenever a run's weights do, so that a model that is still training is not served stale."""
+    files = [] if run is None else [Path(run, stage, BEST).resolve() for stage in ("", *CASCADE)]
+    return tuple((file, file.stat().st_mtime_ns) for file in files if file.exists())
+
+
+def _weights(run: Run, shipped: str) -> Path:
+    return SHIPPED / f"{shipped}.safetensors" if run is None else Path(run, BEST)

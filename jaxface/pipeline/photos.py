@@ -5,51 +5,58 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import TypeVar, Unpack
 
+import jax
 import numpy as np
 
 from jaxface.io.errors import MediaError
 from jaxface.io.photos import Photo, to_rgb
-from jaxface.pipeline.analyzer import shipped_analyzer
+from jaxface.pipeline.analyzer import Analyzer, Found, get_analyzer
 from jaxface.pipeline.faces import Faces
+from jaxface.pipeline.networks import Runs
 
 _CHUNK = 16
 _BYTES_AT_ONCE = 32_000_000
 """A chunk of large photos is taken in parts of about this much, so that memory stays small."""
-_WORKERS = 2
-"""While one decodes or cuts patches, the other keeps the device busy."""
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-def analyze(photo: Photo) -> Faces:
+def analyze(photo: Photo, **runs: Unpack[Runs]) -> Faces:
     """Every face in a photo, best first, as NumPy arrays.
 
     `photo` is a path, a PIL image, or an array (H, W) or (H, W, channels): grey, RGB or RGBA; uint8,
-    uint16 or floats from 0 to 1. A file that cannot be read raises `MediaError`.
+    uint16 or floats from 0 to 1. A file that cannot be read raises `MediaError`. `detector`,
+    `landmarks` and `expression` each name a run of `jaxface train` to use instead of the shipped stage.
     """
-    return shipped_analyzer()([to_rgb(photo)])[0]
+    analyzer, pixels = get_analyzer(**runs), to_rgb(photo)
+    return analyzer.faces(analyzer([pixels])[0], pixels.shape)
 
 
-def analyze_many(photos: Iterable[Photo]) -> Iterator[Faces]:
+def analyze_many(photos: Iterable[Photo], **runs: Unpack[Runs]) -> Iterator[Faces]:
     """`analyze` for each photo, in order and in batches. A file that cannot be read raises in its turn."""
     if isinstance(photos, str | os.PathLike):
         raise ValueError(f"analyze_many takes an iterable of photos, got the single path {photos}")
     # Pixels are copied as they are drawn, since a generator may reuse its buffer or close its image.
     drawn = (photo if isinstance(photo, str | os.PathLike) else to_rgb(photo).copy() for photo in photos)
-    for result in map_photos(drawn, to_rgb, lambda _, pixels, faces: faces):
+    analyzer = get_analyzer(**runs)
+    for result in map_photos(analyzer, drawn, to_rgb, lambda _, pixels, found: analyzer.faces(found, pixels.shape)):
         if isinstance(result, MediaError):
             raise result
         yield result
 
 
 def map_photos(
-    items: Iterable[T], read: Callable[[T], np.ndarray], finish: Callable[[T, np.ndarray, Faces], R]
+    analyzer: Analyzer,
+    items: Iterable[T],
+    read: Callable[[T], np.ndarray],
+    finish: Callable[[T, np.ndarray, list[Found]], R],
 ) -> Iterator[R | MediaError]:
     """`finish(item, pixels, faces)` for each item in order, or the error that `read` raised for it."""
-    analyzer, abandoned = shipped_analyzer(), threading.Event()
+    abandoned = threading.Event()
+    workers = jax.local_device_count() + 1  # while one decodes or cuts patches, the others keep the devices busy
 
     def work(chunk: Sequence[T]) -> list[R | MediaError]:
         results: dict[int, R | MediaError] = {}
@@ -67,11 +74,11 @@ def map_photos(
                 held = {}
         return [results[index] for index in range(len(chunk))]
 
-    pool, pending = ThreadPoolExecutor(_WORKERS), deque()
+    pool, pending = ThreadPoolExecutor(workers), deque()
     try:
         for chunk in _chunks(items):
             pending.append(pool.submit(work, chunk))
-            if len(pending) > _WORKERS:
+            if len(pending) > workers:
                 yield from pending.popleft().result()
         while pending:
             yield from pending.popleft().result()

@@ -14,20 +14,22 @@ from jaxface.io.photos import to_rgb
 from jaxface.io.results import FaceRecord, FrameRecord
 from jaxface.io.video_reader import count_frames
 from jaxface.io.video_writer import VideoWriter
+from jaxface.pipeline.analyzer import Analyzer, Found, get_analyzer
 from jaxface.pipeline.faces import Faces
+from jaxface.pipeline.networks import Runs
 from jaxface.pipeline.photos import map_photos
 
 
 def analyze_sources(
-    sources: Sequence[str], drawings: Mapping[str, Path], *, smooth: bool
+    sources: Sequence[str], drawings: Mapping[str, Path], runs: Runs, *, smooth: bool
 ) -> Generator[FrameRecord, None, None]:
     """A record for each photo, frame and failure, in order. Sources in `drawings` are drawn to their paths."""
     for videos, group in groupby(sources, is_video):
         if videos:
             for source in group:
-                yield from _video_records(source, drawings.get(source), smooth)
+                yield from _video_records(source, drawings.get(source), runs, smooth)
         else:
-            yield from _photo_records(list(group), drawings)
+            yield from _photo_records(list(group), drawings, get_analyzer(**runs))
 
 
 def count_records(sources: Sequence[str]) -> int:
@@ -53,25 +55,26 @@ def face_records(faces: Faces, ids: Sequence[int] | np.ndarray) -> list[FaceReco
     ]
 
 
-def _photo_records(sources: Sequence[str], drawings: Mapping[str, Path]) -> Iterator[FrameRecord]:
-    def finish(source: str, pixels: np.ndarray, faces: Faces) -> FrameRecord:
+def _photo_records(sources: Sequence[str], drawings: Mapping[str, Path], analyzer: Analyzer) -> Iterator[FrameRecord]:
+    def finish(source: str, pixels: np.ndarray, found: list[Found]) -> FrameRecord:
+        faces = analyzer.faces(found, pixels.shape)
         record = FrameRecord(source, faces=face_records(faces, range(len(faces))))
         if source in drawings:
             save_drawing(drawings[source], draw_faces(pixels, record.faces))
         return record
 
-    for source, result in zip(sources, map_photos(sources, to_rgb, finish), strict=True):
+    for source, result in zip(sources, map_photos(analyzer, sources, to_rgb, finish), strict=True):
         yield FrameRecord(source, error=result.reason) if isinstance(result, MediaError) else result
 
 
-def _video_records(source: str, drawing: Path | None, smooth: bool) -> Iterator[FrameRecord]:
+def _video_records(source: str, drawing: Path | None, runs: Runs, smooth: bool) -> Iterator[FrameRecord]:
     from jaxface.pipeline.video import analyze_video  # slow to import, and photos do without it
 
     done = 0
     with ExitStack() as stack:
         writer = stack.enter_context(closing(VideoWriter(drawing))) if drawing else None
         try:
-            for frame in analyze_video(source, smooth=smooth):
+            for frame in analyze_video(source, smooth=smooth, **runs):
                 faces = face_records(frame.faces, frame.ids)
                 if writer and frame.image is not None:
                     writer.write(draw_faces(frame.image, faces), frame.time_s, frame.pixel_aspect)

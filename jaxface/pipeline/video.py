@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
 from jaxface import ops
 from jaxface.io.video_reader import read_video
-from jaxface.pipeline.analyzer import shipped_analyzer
+from jaxface.pipeline.analyzer import get_analyzer
 from jaxface.pipeline.faces import Faces
+from jaxface.pipeline.networks import Runs
 from jaxface.pipeline.tracking import Tracker
 
 
@@ -33,12 +35,12 @@ class Frame:
     """Why a damaged frame has no faces."""
 
 
-def analyze_video(path: str | os.PathLike[str], *, smooth: bool = True) -> Iterator[Frame]:
+def analyze_video(path: str | os.PathLike[str], *, smooth: bool = True, **runs: Unpack[Runs]) -> Iterator[Frame]:
     """Every frame of a local video, with its faces tracked and, unless `smooth` is false, smoothed.
 
     A file that cannot be read raises `MediaError`; one that is cut short does so after its good frames.
     """
-    analyzer = shipped_analyzer()
+    analyzer = get_analyzer(**runs)
     tracker = Tracker(analyzer, smooth=smooth)
     for index, (time_s, image, pixel_aspect) in enumerate(read_video(Path(path))):
         tracked = {} if image is None else tracker.step(image, time_s)

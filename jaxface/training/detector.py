@@ -41,7 +41,11 @@ class DetectorTask:
         hits = batch["positive"][counted][np.argsort(-cells.logit[counted])]
         precision = np.cumsum(hits) / np.arange(1, len(hits) + 1)
         terms = {name: float(term) for name, term in jax.jit(_loss)(cells, batch).items()}
-        return {"score": -sum(terms.values()), "cell_ap": float(precision[hits > 0].mean()), **terms}
+        return {
+            "score": -sum(terms.values()),
+            "cell_ap": float(precision[hits > 0].sum() / max(hits.sum(), 1)),
+            **terms,
+        }
 
 
 def _loss(cells: Cells, batch: Batch) -> dict[str, jax.Array]:

@@ -38,12 +38,12 @@ class Scene:
         return np.sqrt(self.extents.prod(axis=1))
 
 
-def photo_scene(photo: LabelledPhoto) -> Scene:
+def photo_scene(photo: LabelledPhoto, image: np.ndarray) -> Scene:
     boxes = np.concatenate([photo.boxes, photo.doubtful])
     downs = np.zeros((len(boxes), 2))
     downs[: len(photo.points)] = np.nan_to_num(five_point_down(photo.points))
     centres, extents = (boxes[:, :2] + boxes[:, 2:]) / 2, np.maximum(boxes[:, 2:] - boxes[:, :2], 1)
-    return Scene(read_photo(photo.path), centres, extents, downs, np.arange(len(boxes)) < len(photo.boxes), True)
+    return Scene(image, centres, extents, downs, np.arange(len(boxes)) < len(photo.boxes), True)
 
 
 def face_scene(face: LabelledFace) -> Scene:

@@ -1,5 +1,6 @@
 """Training the expression network on shares of votes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -17,17 +18,19 @@ from jaxface.training.task import Batch
 @dataclass(frozen=True)
 class ExpressionTask:
     config: ExpressionConfig
-    training: tuple[np.ndarray, np.ndarray]
+    training: tuple[np.ndarray | Sequence[np.ndarray], np.ndarray]
     """uint8 crops (N, 48, 48) and each class's share of the votes (N, classes)."""
     validation: tuple[np.ndarray, np.ndarray]
     """Crops and labels (N,)."""
+    chances: np.ndarray | None = None
+    """Of drawing each training crop; equal by default."""
 
     def build(self, rngs: nnx.Rngs) -> ExpressionNet:
         return ExpressionNet(self.config, rngs=rngs)
 
     def batch(self, rng: np.random.Generator, size: int) -> Batch:
         images, shares = self.training
-        chosen = rng.integers(len(images), size=size)
+        chosen = rng.choice(len(images), size, p=self.chances)
         return {"images": np.stack([_augment(rng, images[i]) for i in chosen]), "shares": shares[chosen]}
 
     def loss(self, model: ExpressionNet, batch: Batch) -> dict[str, jax.Array]:
@@ -35,9 +38,16 @@ class ExpressionTask:
 
     def validate(self, model: ExpressionNet) -> dict[str, float]:
         images, labels = self.validation
-        right = predict(model, images).argmax(axis=1) == labels
+        logits = predict(model, images)
+        right = logits.argmax(axis=1) == labels
+        loss = float(ops.soft_cross_entropy(logits, jax.nn.one_hot(labels, logits.shape[1])).mean())
         recalls = [right[labels == label].mean() for label in np.unique(labels)]
-        return {"score": float(right.mean()), "mean_recall": float(np.mean(recalls))}
+        # The loss breaks the ties of accuracy on a small set.
+        return {
+            "score": float(right.mean()) - 0.1 * loss,
+            "accuracy": float(right.mean()),
+            "mean_recall": float(np.mean(recalls)),
+        }
 
 
 def _augment(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:

@@ -3,99 +3,104 @@
 import logging
 import math
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
+from jax.experimental.multihost_utils import broadcast_one_to_all
 from jax.sharding import Mesh
 
 from jaxface.models.storage import load_model
 from jaxface.training import sharding
+from jaxface.training.batches import Batches
 from jaxface.training.optimizer import make_optimizer
 from jaxface.training.run_folder import RunFolder
-from jaxface.training.task import Batch, Task, TrainConfig
+from jaxface.training.task import Batch, Placement, Task, TrainConfig
 
 _log = logging.getLogger(__name__)
-_PREFETCH = 3
 
 State = dict[str, Any]
+Terms = dict[str, jax.Array]
 
 
-def train(task: Task, config: TrainConfig, out: Path, *, mesh: Mesh | None = None) -> Path:
-    """Train on all devices, or resume the run in `out`. Returns the path of the best weights."""
-    mesh = mesh or sharding.make_mesh()
-    if config.batch_size % mesh.size:
-        raise ValueError(f"a batch of {config.batch_size} does not divide among {mesh.size} devices")
-    model = task.build(nnx.Rngs(config.seed))
+def train(
+    task: Task, config: TrainConfig, out: Path, placement: Placement | None = None, *, start: nnx.Module | None = None
+) -> Path:
+    """Train `start` or a new model on all devices, or resume the run in `out`. Returns the best weights' path."""
+    placement, mesh = placement or Placement(), sharding.make_mesh()
+    model = task.build(nnx.Rngs(config.seed)) if start is None else nnx.clone(start)
     if config.start_from:
         model = load_model(type(model), Path(config.start_from))
+    model.eval()
+    for_validation = nnx.graphdef(model)
     model.train()
+    if placement.mixed_precision or (placement.mixed_precision is None and jax.default_backend() != "cpu"):
+        model.set_attributes(compute_dtype=jnp.bfloat16, raise_if_not_found=False)
     graph, params, stats = nnx.split(model, nnx.Param, ...)
-    optimizer = make_optimizer(config)
-    step_once = _make_step(task, graph, optimizer, mesh)
-    params, stats = nnx.to_pure_dict(params), nnx.to_pure_dict(stats)
+    params, stats, optimizer = nnx.to_pure_dict(params), nnx.to_pure_dict(stats), make_optimizer(config)
     state = {"params": params, "stats": stats, "optimizer": optimizer.init(params), "best": np.float32(-np.inf)}
+    layout = sharding.state_layout(state, mesh, split=placement.shard_parameters)
+    step_once = _make_step(task, config, graph, optimizer, mesh, layout)
 
     with closing(RunFolder(out, model, config)) as run:
-        done, state = run.restore(jax.device_put(state, sharding.replicated(mesh)))
-        history, started = [], time.monotonic()
-        for step, batch in _batches(task, config, done):
-            state, terms = step_once(state, jax.device_put(batch, sharding.by_example(mesh)))
-            history.append(jax.device_get(terms))
-            if not math.isfinite(sum(history[-1].values())):
-                raise FloatingPointError(f"the loss is not finite at step {step}; the last checkpoint is kept")
+        done, state = run.restore(sharding.distribute(state, layout))
+        if done:
+            _log.info(f"{out}: " + (f"resuming after step {done}" if done < config.steps else "already finished"))
+        batches, history, started = Batches(task, config, done), [], time.monotonic()
+        for step, batch in batches:
+            state, terms = step_once(state, sharding.send_batch(batch, mesh))
+            if history:  # one step behind, so that the devices never wait for this check
+                history[-1] = _finite(history[-1], step - 1)
+            history.append(terms)
             if step % config.checkpoint_every and step < config.steps:
                 continue
-            trained = nnx.merge(graph, state["params"], state["stats"])
-            trained.eval()
+            history[-1], seconds = _finite(terms, step), time.monotonic() - started
+            trained = nnx.merge(for_validation, *sharding.collect((state["params"], state["stats"]), mesh))
             figures = task.validate(trained)
-            if figures["score"] > state["best"]:
+            _finite(figures, step)
+            score = np.float32(broadcast_one_to_all(np.float32(figures["score"])))
+            if score > np.asarray(state["best"]):
                 run.save_best(trained)
-                state["best"] = jax.device_put(np.float32(figures["score"]), sharding.replicated(mesh))
-            run.save(step, state)
-            losses = {f"loss_{name}": float(np.mean([h[name] for h in history])) for name in history[0]}
-            record = {"step": step, "seconds": time.monotonic() - started, **losses, **figures}
-            run.log(record)
+                state["best"] = sharding.distribute(score, layout["best"])
+            losses = {f"loss_{name}": float(np.mean([h[name] for h in history])) for name in terms}
+            record = {"step": step, "seconds": seconds, "input_wait": batches.waited_s / seconds, **losses, **figures}
+            run.save(step, state, record)
             _log.info("  ".join(f"{name} {value:.5g}" for name, value in record.items()))
-            history, started = [], time.monotonic()
+            history, started, batches.waited_s = [], time.monotonic(), 0.0
         return run.weights
 
 
+def _finite(terms: Any, step: int) -> dict[str, float]:
+    values = {name: float(value) for name, value in jax.device_get(terms).items()}
+    if not math.isfinite(sum(values.values())):
+        raise FloatingPointError(f"the loss is not finite at step {step}; the last good checkpoint is kept")
+    return values
+
+
 def _make_step(
-    task: Task, graph: nnx.GraphDef, optimizer: optax.GradientTransformation, mesh: Mesh
-) -> Callable[[State, Batch], tuple[State, dict[str, jax.Array]]]:
+    task: Task,
+    config: TrainConfig,
+    graph: nnx.GraphDef,
+    optimizer: optax.GradientTransformation,
+    mesh: Mesh,
+    layout: Any,
+) -> Callable[[State, Batch], tuple[State, Terms]]:
     def total_loss(params: Any, stats: Any, batch: Batch) -> tuple[Any, Any]:
         model = nnx.merge(graph, params, stats)
         terms = task.loss(model, batch)
         return sum(terms.values()), (terms, nnx.to_pure_dict(nnx.state(model, nnx.Not(nnx.Param))))
 
-    def step(state: State, batch: Batch) -> tuple[State, dict[str, jax.Array]]:
+    def step(state: State, batch: Batch) -> tuple[State, Terms]:
+        batch = sharding.without_padding(batch, config.batch_size, mesh)
         grads, (terms, stats) = jax.grad(total_loss, has_aux=True)(state["params"], state["stats"], batch)
         updates, moments = optimizer.update(grads, state["optimizer"], state["params"])
         params = optax.apply_updates(state["params"], updates)
         return {**state, "params": params, "stats": stats, "optimizer": moments}, terms
 
-    return jax.jit(step, out_shardings=sharding.replicated(mesh), donate_argnums=0)
-
-
-def _batches(task: Task, config: TrainConfig, done: int) -> Iterator[tuple[int, Batch]]:
-    """The batches after step `done`, made ahead in a thread. Each depends on the seed and its step alone."""
-
-    def make(step: int) -> tuple[int, Batch]:
-        return step, task.batch(np.random.default_rng([config.seed, step]), config.batch_size)
-
-    with ThreadPoolExecutor(1) as pool:
-        pending = deque()
-        for step in range(done + 1, config.steps + 1):
-            pending.append(pool.submit(make, step))
-            if len(pending) > _PREFETCH:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    return jax.jit(step, out_shardings=(layout, layout["best"]), donate_argnums=0)

@@ -1,59 +1,82 @@
-"""A run's folder: its config, log, checkpoints and best weights."""
+"""A run's folder: its config, logs, checkpoints and best weights. Of several processes, the first writes."""
 
 import dataclasses
 import json
+import platform
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import jax
 import orbax.checkpoint as ocp
 from flax import nnx
+from jax.experimental.multihost_utils import sync_global_devices
+from tensorboardX import SummaryWriter
 
-from jaxface.models.storage import FORMAT_VERSION, save_model
+from jaxface.models.storage import BEST, FORMAT_VERSION, save_model, write_whole
 from jaxface.training.task import TrainConfig
+
+_PACKAGES = ("jaxface", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+
+
+def refuse_other_run(path: Path, settings: dict[str, Any]) -> None:
+    """Raise `ValueError` unless `path` is new, empty, or a run that agrees with `settings`."""
+    if not (path / "config.json").exists():
+        if path.exists() and any(entry.suffix != ".partial" for entry in path.iterdir()):
+            raise ValueError(f"{path} holds other files; a run needs a new or empty folder")
+        return
+    stored, settings = json.loads((path / "config.json").read_text()), json.loads(json.dumps(settings))
+    if changed := [key for key, value in settings.items() if stored.get(key) != value]:
+        raise ValueError(f"{path} holds a run with another {', '.join(changed)}; choose a new folder")
+
+
+def claim(path: Path, settings: dict[str, Any]) -> None:
+    """Start a run with these settings in `path`, or check that the one there has them."""
+    settings = {"format_version": FORMAT_VERSION, **settings}
+    refuse_other_run(path, settings)
+    sync_global_devices("folder checked")
+    if jax.process_index() == 0 and not (path / "config.json").exists():
+        path.mkdir(parents=True, exist_ok=True)
+        versions = {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
+        write_whole(path / "config.json", json.dumps({**settings, "versions": versions}, indent=2).encode())
+    sync_global_devices("folder claimed")
 
 
 class RunFolder:
-    """Opens or creates a run. An existing one must have been started with the same settings."""
-
     def __init__(self, path: Path, model: Any, config: TrainConfig) -> None:
-        self.path = path.resolve()
-        self.weights = self.path / "best.safetensors"
-        self._claim(
-            {
-                "format_version": FORMAT_VERSION,
-                "kind": type(model).__name__,
-                "model": dataclasses.asdict(model.config),
-                **dataclasses.asdict(config),
-            }
+        claim(path, {"kind": type(model).__name__, "model": dataclasses.asdict(model.config), **vars(config)})
+        self.weights, self._path = path / BEST, path.resolve()
+        self._writes, self._records, self._board = jax.process_index() == 0, [], None
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=2, enable_async_checkpointing=False, cleanup_tmp_directories=True
         )
-        options = ocp.CheckpointManagerOptions(max_to_keep=2, enable_async_checkpointing=False)
-        self._checkpoints = ocp.CheckpointManager(self.path / "checkpoints", options=options)
-
-    def _claim(self, settings: dict[str, Any]) -> None:
-        file, text = self.path / "config.json", json.dumps(settings, indent=2)
-        if not file.exists():
-            self.path.mkdir(parents=True, exist_ok=True)
-            file.write_text(text + "\n")
-        stored = json.loads(file.read_text())
-        if changed := [key for key, value in json.loads(text).items() if stored.get(key) != value]:
-            raise ValueError(f"{self.path} holds a run with another {', '.join(changed)}; choose a new folder")
+        self._checkpoints = ocp.CheckpointManager(self._path / "checkpoints", options=options)
 
     def restore(self, state: Any) -> tuple[int, Any]:
         """The last checkpoint's step and state, laid out like `state`; or 0 and `state` in a new run."""
         step = self._checkpoints.latest_step()
         if step is None:
             return 0, state
+        if (log := self._path / "log.jsonl").exists():
+            self._records = [line for line in log.read_text().splitlines() if json.loads(line)["step"] <= step]
         return step, self._checkpoints.restore(step, args=ocp.args.StandardRestore(state))
 
-    def save(self, step: int, state: Any) -> None:
+    def save(self, step: int, state: Any, record: dict[str, float]) -> None:
+        """The checkpoint comes last: a run that is killed before it repeats these steps and writes the rest again."""
+        if self._writes:
+            self._records.append(json.dumps(record))
+            write_whole(self._path / "log.jsonl", "".join(line + "\n" for line in self._records).encode())
+            self._board = self._board or SummaryWriter(str(self._path / "tensorboard"), purge_step=step)
+            for name in record.keys() - {"step"}:
+                self._board.add_scalar(name, record[name], step)
+            self._board.flush()
         self._checkpoints.save(step, args=ocp.args.StandardSave(state))
 
     def save_best(self, model: nnx.Module) -> None:
-        save_model(model, self.weights)
-
-    def log(self, record: dict[str, float]) -> None:
-        with (self.path / "log.jsonl").open("a") as file:
-            file.write(json.dumps(record) + "\n")
+        if self._writes:
+            save_model(model, self.weights)
 
     def close(self) -> None:
         self._checkpoints.close()
+        if self._board:
+            self._board.close()

@@ -22,6 +22,19 @@ class TrainConfig:
     seed: int = 0
     start_from: str | None = None
     """A weights file to start from, instead of random weights."""
+    origin: str = ""
+    data: str = ""
+    """Where the starting weights and the data came from. Only recorded, so that no other run is mixed in."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """How a run uses the hardware. It may change when the run is resumed."""
+
+    shard_parameters: bool = False
+    """Split the weights and the optimiser's state over the devices, instead of copying them to each."""
+    mixed_precision: bool | None = None
+    """Convolutions in bfloat16; by default on anything but a CPU."""
 
 
 class Task(Protocol):

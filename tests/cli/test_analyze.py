@@ -13,30 +13,12 @@ import pytest
 from PIL import Image
 from scenes import head, scene, write_clip
 
-from jaxface import cli, ops
+from jaxface import ops
 from jaxface.cli import SAMPLE_PHOTO
 from jaxface.io.video_reader import read_video
 from jaxface.models.storage import SHIPPED
-from jaxface.pipeline import analyzer
 
 COMMAND = [sys.executable, "-m", "jaxface"]
-
-
-@pytest.fixture(autouse=True)
-def workplace(tmp_path, tmp_path_factory, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "compiled"))
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["jaxface", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def copies(*names):
@@ -118,14 +100,12 @@ def test_a_run_that_fails_at_the_start_changes_nothing(run, arguments, cause):
     assert {path.read_bytes() for path in Path().iterdir() if path.is_file()} == {SAMPLE_PHOTO.read_bytes()}
 
 
-def test_damaged_weights_are_named_and_earlier_results_kept(run, monkeypatch):
-    shutil.copytree(SHIPPED, "weights")
-    Path("weights/expression.safetensors").write_bytes(b"version https://git-lfs")
-    monkeypatch.setattr(analyzer, "shipped_analyzer", lambda: analyzer.Analyzer(Path("weights")))
+def test_damaged_weights_are_named_and_earlier_results_kept(run):
+    Path("best.safetensors").write_bytes((SHIPPED / "expression.safetensors").read_bytes()[:9000])
     Path("faces.csv").write_text("earlier")
-    status, _, messages = run("analyze", SAMPLE_PHOTO, "-o", "faces.csv")
+    status, _, messages = run("analyze", SAMPLE_PHOTO, "-o", "faces.csv", "--expression", ".")
     assert (status, Path("faces.csv").read_text()) == (2, "earlier")
-    assert "expression.safetensors is damaged" in messages
+    assert "best.safetensors is damaged" in messages
 
 
 def test_a_video_gives_rows_a_drawing_and_plots(run, photo):

@@ -3,12 +3,12 @@ import pytest
 from scipy.io import savemat
 
 from jaxface import ops
+from jaxface.data.expression_sets import read_labels
 from jaxface.data.fddb import read_fddb
 from jaxface.data.ferplus import FerSplit, read_ferplus
 from jaxface.data.ibug import read_300w, read_pts, read_wflw68
 from jaxface.data.ict import read_ict
 from jaxface.data.large_poses import read_300w_lp, read_aflw2000
-from jaxface.data.ravdess import read_ravdess
 from jaxface.data.records import split
 from jaxface.data.sun5 import read_sun5
 from jaxface.data.wider import faces_with_points, read_wider
@@ -34,6 +34,8 @@ def test_sun5_rows(tmp_path):
 def test_wider_lists_with_empty_photos_and_invalid_boxes(tmp_path):
     rows = "x/a.jpg\n0\n0 0 0 0 0 0 0 0 0 0\nx/b.jpg\n2\n10 20 30 40 0 0 0 0 0 0\n1 1 5 5 0 0 0 1 0 0\n"
     write(tmp_path / "wider_face_split/wider_face_train_bbx_gt.txt", rows)
+    for name in "ab":
+        write(tmp_path / f"WIDER_train/images/x/{name}.jpg", "")
     empty, photo = read_wider(tmp_path)
     assert (len(empty.boxes), photo.boxes.tolist(), len(photo.doubtful)) == (0, [[9.5, 19.5, 39.5, 59.5]], 1)
     assert faces_with_points([empty, photo]) == []
@@ -64,7 +66,7 @@ def test_real_sets_have_their_published_sizes(data):
     assert len(read_300w(data / "300w", "test")) == 554
     assert len(read_sun5(data / "sun5", "test")) == 3466
     assert sum(len(photo.boxes) for photo in read_fddb(data / "fddb")) > 1000
-    assert len({frame.subject for frame in read_ravdess(data / "ravdess")}) == 24
+    assert len({frame.subject for frame in read_labels(data / "ravdess" / "labels.csv")}) == 24
     assert len(read_ferplus(data / "fer2013", "test").majority()[1]) == 3153
 
 

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import cv2
 import jax
 import numpy as np
@@ -142,3 +146,18 @@ def test_any_size_fits_one_of_five_canvases(rng):
 def test_the_host_cuts_windows_as_the_device_does(photo, origin, side):
     on_device = ops.resize_window(photo.astype(np.float32), np.array(origin), np.full(2, side), (64, 64))
     np.testing.assert_allclose(cut_window(photo, np.array(origin), side, 64)[1:-1, 1:-1], on_device[1:-1, 1:-1], atol=1)
+
+
+def test_batches_go_to_every_device():
+    program = """
+import jax, numpy as np
+from jaxface.pipeline.batching import Batched
+def scale(weight, x):
+    return weight * x
+batched = Batched(scale, np.float32(2))
+assert batched([(np.float32(i),) for i in range(7)], 2) == [2 * i for i in range(7)]
+assert {device for f in batched._compiled.values() for device in f.output_shardings.device_set} == set(jax.devices())
+assert jax.device_count() == 3
+"""
+    environment = {**os.environ, "JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu"}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)

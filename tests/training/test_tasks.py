@@ -51,8 +51,8 @@ def test_points_move_with_their_pixels(side, mirror):
     np.testing.assert_allclose(centre, augment.move_points(matrix, np.array([70.0, 50.0])), atol=0.1)
 
 
-def test_the_shipped_detector_fits_the_detector_tasks_targets(face, clean):
-    scenes = [face_scene(face), photo_scene(LabelledPhoto(SAMPLE_PHOTO, "astronaut", clean.boxes))]
+def test_the_shipped_detector_fits_the_detector_tasks_targets(face, clean, photo):
+    scenes = [face_scene(face), photo_scene(LabelledPhoto(SAMPLE_PHOTO, "astronaut", clean.boxes), photo)]
     task, shipped = DetectorTask(DetectorConfig(), [(1, scenes)], scenes), load_detector()
     untrained = DetectorNet(shipped.config, rngs=nnx.Rngs(0))
     untrained.eval()
@@ -87,7 +87,7 @@ def test_the_expression_task_rewards_the_true_class(photo, networks):
     config = ExpressionConfig(networks.expression.config.classes)
     right, wrong = (ExpressionTask(config, (smile, np.eye(8)[[i]]), (smile, np.array([i]))) for i in (1, 4))
     assert losses(right, networks.expression)["votes"] < 0.3 * losses(wrong, networks.expression)["votes"]
-    assert [task.validate(networks.expression)["score"] for task in (right, wrong)] == [1, 0]
+    assert [task.validate(networks.expression)["accuracy"] for task in (right, wrong)] == [1, 0]
 
 
 def test_the_pose_task_recovers_the_poses_of_its_own_shape(rng, networks):

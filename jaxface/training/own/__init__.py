@@ -1,0 +1,1 @@
+"""Training and evaluating each stage on a user's own data."""

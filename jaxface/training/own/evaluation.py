@@ -1,0 +1,148 @@
+"""The standard measures of a run, through the whole pipeline, with pictures."""
+
+import heapq
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from matplotlib.figure import Figure
+
+from jaxface import ops
+from jaxface.data.own import DataSet, detector_data, expression_data, landmark_data
+from jaxface.io import charts
+from jaxface.io.errors import MediaError
+from jaxface.models.storage import FORMAT_VERSION
+from jaxface.pipeline.analyzer import Analyzer, get_analyzer
+from jaxface.pipeline.faces import Faces
+from jaxface.pipeline.photos import map_photos
+from jaxface.training.matching import match_boxes, match_shape
+from jaxface.training.own import landmarks
+from jaxface.training.own.expression import crop_of, only_faces
+
+_WORST, _FAILURE_NME = 12, 10
+_nme, _mouth_state = jax.jit(ops.nme_outer_eyes), jax.jit(ops.mouth_state)
+
+
+class Evaluation(NamedTuple):
+    figures: dict[str, Any]
+    pictures: dict[str, Figure]
+    fingerprint: str
+
+
+def evaluate(run: Path, root: Path, out: Path) -> dict[str, Any]:
+    """Score `run` on the data in `root`. Writes `results.json` and the pictures to `out`, and returns the former."""
+    if not (run / "config.json").is_file():
+        raise ValueError(f"{run} is not a run: it has no config.json")
+    config = json.loads((run / "config.json").read_text())
+    measures = {"ExpressionNet": _expression, landmarks.KIND: _landmarks, "DetectorNet": _detector}
+    if config.get("kind") not in measures:
+        raise ValueError(f"{run} holds a {config.get('kind')}, not an expression, landmarks or detector run")
+    figures, pictures, fingerprint = measures[config["kind"]](run, root)
+    results = {"format_version": FORMAT_VERSION, "trained_on_this_data": fingerprint == config.get("data"), **figures}
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "results.json").write_text(json.dumps(results, indent=2) + "\n")
+    for name, picture in pictures.items():
+        picture.savefig(out / f"{name}.png", dpi=110)
+    return results
+
+
+def _expression(run: Path, root: Path) -> Evaluation:
+    data, classes = expression_data(root, "test"), get_analyzer(expression=run).classes
+    numbers = {name.casefold(): number for number, name in enumerate(classes)}
+    if unknown := [photo for photo in data.records if photo.label.casefold() not in numbers]:
+        where = unknown[0].where or unknown[0].path
+        raise ValueError(f"{where}: the model has no class {unknown[0].label!r}, only {', '.join(classes)}")
+    confusion, worst = np.zeros((len(classes), len(classes)), int), []
+    for photo, face in only_faces(data, run):
+        probs, true = np.asarray(face.measurement.expression_probs), numbers[photo.label.casefold()]
+        confusion[true, probs.argmax()] += 1
+        title = f"{photo.path.name}\n{photo.label}, read as {classes[probs.argmax()]} {probs.max():.0%}"
+        worst = heapq.nsmallest(_WORST, [*worst, (probs[true], charts.Case(title, crop_of(face)))], lambda w: w[0])
+    if not confusion.any():
+        raise ValueError(f"no photo in {root} has exactly one face")
+    recalls = {
+        name: float(100 * row[i] / row.sum())
+        for i, (name, row) in enumerate(zip(classes, confusion, strict=True))
+        if row.any()
+    }
+    figures = {
+        "photos": len(data.records),
+        "scored_percent": float(100 * confusion.sum() / len(data.records)),
+        "accuracy_percent": float(100 * confusion.trace() / confusion.sum()),
+        "mean_recall_percent": float(np.mean(list(recalls.values()))),
+        "recall_percent": recalls,
+        "classes": classes,
+        "confusion": confusion.tolist(),
+    }
+    pictures = {"confusion": charts.confusion(confusion, classes), "worst": charts.cases([case for _, case in worst])}
+    return Evaluation(figures, pictures, data.fingerprint())
+
+
+def _landmarks(run: Path, root: Path) -> Evaluation:
+    data, scored = landmark_data(root, "test"), []
+    for face, faces in _results(data, get_analyzer(landmarks=run)):
+        if (index := match_shape(faces.boxes, face.points)) is not None:
+            shape = faces.landmarks[index]
+            scored.append(
+                (float(_nme(shape, face.points)), faces.mouth_state[index] == _mouth_state(face.points), face, shape)
+            )
+    if not scored:
+        raise ValueError(f"none of the labelled faces in {root} was found")
+    errors = np.array([error for error, *_ in scored])
+    figures = {
+        "faces": len(data.records),
+        "found_percent": 100 * len(scored) / len(data.records),
+        "nme": float(errors.mean()),
+        "failures_percent": float(100 * (1 - np.sum(errors <= _FAILURE_NME) / len(data.records))),
+        "auc": float(np.sum(np.maximum(1 - errors / _FAILURE_NME, 0)) / len(data.records)),
+        "mouth_state_percent": float(100 * np.mean([right for _, right, *_ in scored])),
+    }
+    worst = [
+        charts.case_around(f"{face.path.name}\nNME {error:.1f}", data.read(face.path), face.points, shape)
+        for error, _, face, shape in heapq.nlargest(_WORST, scored, lambda entry: entry[0])
+    ]
+    shares = 100 * np.arange(1, len(errors) + 1) / len(data.records)
+    curve = charts.curve(
+        np.sort(errors), shares, "NME (% of the outer eye corners' distance)", "faces (%)", _FAILURE_NME
+    )
+    return Evaluation(figures, {"cumulative_error": curve, "worst": charts.cases(worst)}, data.fingerprint())
+
+
+def _detector(run: Path, root: Path) -> Evaluation:
+    data, marks, mistakes = detector_data(root, "test"), [], []
+    for photo, faces in _results(data, get_analyzer(detector=run)):
+        hits, taken = match_boxes(faces.boxes, photo.boxes)
+        counted = hits | ~match_boxes(faces.boxes * ~hits[:, None], photo.doubtful)[0]
+        marks += zip(faces.scores[counted], hits[counted], strict=True)
+        mistakes.append((int(np.sum(~taken)), int(np.sum(counted & ~hits)), photo, faces.boxes))
+    total, hits = (
+        sum(len(photo.boxes) for photo in data.records),
+        np.array([hit for _, hit in sorted(marks, reverse=True)], bool),
+    )
+    figures = {
+        "photos": len(data.records),
+        "faces": total,
+        "recall_percent": float(100 * hits.sum() / max(total, 1)),
+        "precision_percent": float(100 * hits.sum() / max(len(hits), 1)),
+        "false_boxes": int(np.sum(~hits)),
+    }
+    worst = [
+        charts.case_with_boxes(
+            f"{photo.path.name}\n{missed} missed, {false} false", data.read(photo.path), photo.boxes, boxes
+        )
+        for missed, false, photo, boxes in heapq.nlargest(_WORST, mistakes, lambda entry: entry[0] + entry[1])
+    ]
+    curve = charts.curve(np.cumsum(~hits), 100 * np.cumsum(hits) / max(total, 1), "false boxes", "recall (%)")
+    return Evaluation(figures, {"recall": curve, "worst": charts.cases(worst)}, data.fingerprint())
+
+
+def _results(data: DataSet, analyzer: Analyzer) -> Iterator[tuple[Any, Faces]]:
+    paths = [record.path for record in data.records]
+    results = map_photos(analyzer, paths, data.read, lambda _, pixels, found: analyzer.faces(found, pixels.shape))
+    for record, faces in zip(data.records, results, strict=True):
+        if isinstance(faces, MediaError):
+            raise faces
+        yield record, faces

@@ -1,0 +1,125 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from scenes import head, scene
+
+import jaxface
+from jaxface.cli import SAMPLE_PHOTO
+from jaxface.data.expression_sets import read_labels
+
+
+def save(name, image):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(image).save(name)
+
+
+def results(run="run"):
+    folder = next(Path(run, "evaluation").iterdir())
+    pictures = {path.stem for path in folder.glob("*.png") if np.asarray(Image.open(path)).std() > 0}
+    return json.loads((folder / "results.json").read_text()), pictures
+
+
+def first_row(name="faces.csv"):
+    with Path(name).open(newline="") as file:
+        return next(csv.DictReader(file))
+
+
+def test_own_classes_become_the_columns(run, photo):
+    masked = photo.copy()
+    cv2.ellipse(masked, (224, 150), (32, 18), 0, 0, 360, (170, 200, 230), -1)
+    for index in range(6):
+        save(f"data/=bare/{index}.jpg", photo[3 * index :, 5 * index :])
+        save(f"data/with mask/{index}.jpg", masked[3 * index :, 5 * index :])
+    save("data/=bare/nobody.jpg", photo[300:])
+    save("data/=bare/pair.jpg", scene((head(photo), 0, 0), (head(photo), 250, 40)))
+    command = "train", "expression", "--data", "data", "--out", "run", "--steps", 60, "--batch-size", 8
+    status, _, messages = run(*command)
+    assert status == 0
+    assert all(text in messages for text in ("nobody.jpg: no face", "pair.jpg: 2 faces", "input_wait"))
+
+    assert run("analyze", SAMPLE_PHOTO, "--expression", "run", "-o", "faces.csv")[0] == 0
+    row = first_row()
+    assert ([name for name in row if name.startswith("p_")], row["expression"]) == (
+        ["p_=bare", "p_with mask"],
+        "'=bare",
+    )
+    assert jaxface.analyze(masked, expression="run").expression_names == ["with mask"]
+    assert jaxface.load(expression="run").networks.expression.config.classes == ("=bare", "with mask")
+
+    status, printed, _ = run("evaluate", "run", "--data", "data")
+    figures, pictures = results()
+    assert (status, figures["confusion"], pictures) == (0, [[6, 0], [0, 6]], {"confusion", "worst"})
+    assert figures["trained_on_this_data"]
+    assert "accuracy_percent" in printed
+
+    weights = Path("run/best.safetensors").read_bytes()
+    assert "already finished" in run(*command)[2]
+    assert "another seed" in run(*command, "--seed", 1)[2]
+    Path("data/=bare/0.jpg").unlink()
+    assert "another data" in run(*command)[2]
+    assert Path("run/best.safetensors").read_bytes() == weights
+
+
+def test_bad_labels_are_refused_before_a_run_is_started(run):
+    Path("data").mkdir()
+    for name in "abcde":
+        shutil.copy(SAMPLE_PHOTO, f"data/{name}.jpg")
+    Path("data/labels.csv").write_text("path;label\na.jpg;joy\nb.jpg;joy\nc.jpg;calm\nd.jpg;calm\ne.jpg;clam\n")
+    status, _, messages = run("train", "expression", "--data", "data", "--out", "run")
+    assert (status, Path("run").exists()) == (2, False)
+    assert "'clam' has only one photo, data/labels.csv, line 6" in messages
+
+
+def test_own_landmarks_move_the_points(run, photo, clean):
+    own = clean.landmarks[0].copy()
+    own[17:27, 1] -= 5  # a convention with higher brows
+    for index in range(5):
+        save(f"data/{index}.png", photo[4 * index :])
+        Path(f"data/{index}.pts").write_text("{\n" + "".join(f"{x + 1} {y + 1 - 4 * index}\n" for x, y in own) + "}")
+    arguments = "--data", "data", "--out", "run", "--steps", 60, "--batch-size", 8, "--learning-rate", 2e-3
+    assert run("train", "landmarks", *arguments)[0] == 0
+    assert run("analyze", SAMPLE_PHOTO, "--landmarks", "run", "-o", "faces.csv")[0] == 0
+    assert np.mean([float(first_row()[f"y_{i}"]) for i in range(17, 27)]) == pytest.approx(own[17:27, 1].mean(), abs=2)
+    assert run("evaluate", "run", "--data", "data")[0] == 0
+    figures, pictures = results()
+    assert (figures["found_percent"], pictures) == (100, {"cumulative_error", "worst"})
+    assert figures["nme"] < 4
+    assert "another kind" in run("train", "detector", *write_boxes(photo, clean), "--out", "run")[2]
+
+
+def write_boxes(photo, clean):
+    x0, y0, x1, y1 = clean.boxes[0]
+    for index in range(5):
+        save(f"boxes/{index}.jpg", photo[4 * index :])
+    Path("boxes/list.txt").write_text("".join(f"{i}.jpg\n1\n{x0} {y0 - 4 * i} {x1 - x0} {y1 - y0}\n" for i in range(5)))
+    return "--data", "boxes"
+
+
+def test_an_own_detector_is_trained_used_and_scored(run, photo, clean):
+    data = write_boxes(photo, clean)
+    assert run("train", "detector", *data, "--out", "run", "--steps", 20, "--batch-size", 8)[0] == 0
+    faces = jaxface.analyze(photo, detector="run")
+    assert faces.scores[0] != clean.scores[0]
+    np.testing.assert_allclose(faces.boxes, clean.boxes, atol=3)
+    assert run("evaluate", "run", *data)[0] == 0
+    figures, pictures = results()
+    assert (figures["recall_percent"], figures["false_boxes"], pictures) == (100, 0, {"recall", "worst"})
+    assert "holds a DetectorNet" in run("analyze", SAMPLE_PHOTO, "--expression", "run")[2]
+
+
+def test_sixty_real_photos_work_on_people_not_seen(run, data):
+    frames = [f for f in read_labels(data / "ravdess/labels.csv") if f.label in ("happy", "neutral", "disgust")]
+    for name, actors, step in (("seen", range(1, 11), 8), ("new", range(17, 25), 4)):
+        Path(name).mkdir()
+        rows = [f"{f.path},{f.label},{f.subject}\n" for f in frames[::step] if int(f.subject[-2:]) in actors]
+        Path(name, "labels.csv").write_text("path,label,subject\n" + "".join(rows[:60] if name == "seen" else rows))
+    status, _, messages = run("train", "expression", "--data", "seen", "--out", "run")
+    assert (status, "of the subjects" in messages) == (0, True)
+    assert run("evaluate", "run", "--data", "new")[0] == 0
+    assert results()[0]["mean_recall_percent"] > 60  # chance is 33
