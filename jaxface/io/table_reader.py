@@ -38,14 +38,13 @@ def _read_csv(path: Path, lines: Iterator[str], required: Sequence[str]) -> Iter
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise ValueError(f"{path}: the column {repeated[0]} appears twice")
     reader, started, line = csv.reader(chain(top, lines), delimiter=separator, skipinitialspace=True), False, 1
-    filled = 1 + max(map(header.index, required))
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
             if _names(row) == header:  # again where two tables were joined
                 started = True
             elif started and any(cells):
-                if any(later.count(separator) >= filled - 1 for cell in row for later in cell.splitlines()[1:]):
+                if any(_holds_rows(cell, separator, len(header)) for cell in row if separator in cell):
                     raise ValueError(f"{path}, line {line}: a quotation mark is not closed, and swallows the next rows")
                 if any(cells[len(header) :]):
                     raise ValueError(f"{path}, line {line}: more cells than the header has columns")
@@ -64,6 +63,12 @@ def _find_header(path: Path, top: Sequence[str], required: Sequence[str]) -> tup
                 if not missing:
                     return separator, header
     raise ValueError(f"{path} has no header with the columns {', '.join(missing)}")
+
+
+def _holds_rows(cell: str, separator: str, columns: int) -> bool:
+    """Whether a quoted cell ran on to the end of the file, or over a line that is a whole row."""
+    counts = [line.count(separator) for line in cell.splitlines()[1:]]
+    return any(count >= columns - 1 or (count and cell[-1] in "\r\n") for count in counts)
 
 
 def _names(row: Sequence[str]) -> list[str]:

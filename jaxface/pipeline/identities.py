@@ -14,11 +14,11 @@ _MEMORY_S, _MEMORY_FRAMES = 1.0, 15
 """A hidden face keeps its id until both have passed."""
 _ALIKE = 0.16
 """The difference of appearance up to which a face is a known one wherever it turns up."""
-_AT_ONCE, _AFTER_A_WHILE, _A_WHILE_S = 0.22, 0.38, 0.35
+_AT_ONCE, _AFTER_A_WHILE, _A_WHILE_S = 0.16, 0.28, 0.35
 """The same where the known one is expected. It grows with the time since that one was last seen well."""
-_CLEAR_LOGIT, _DOUBT_ALLOWANCE = 14.0, 1.2
+_CLEAR_LOGIT, _DOUBT_ALLOWANCE = 13.0, 1.6
 """A face that the cascade is less sure of is small, blurred or partly covered, and may look more different."""
-_GLIMPSE_DOUBT = 0.55
+_GLIMPSE_DOUBT, _CROWDED_DOUBT, _CROWDED_WITHIN = 0.55, 0.35, 1.4
 _LOOKS, _LOOK_EVERY_S = 10, 0.15
 _IMPOSSIBLE = 1e6
 
@@ -28,6 +28,8 @@ class Sighting(NamedTuple):
     look: np.ndarray
     face_logit: float
     time_s: float
+    crowded: bool = False
+    """Whether another face is close enough to cover this one."""
 
 
 class Track:
@@ -76,7 +78,14 @@ class Track:
 
 
 def _doubt(sighting: Sighting) -> float:
-    return min(max(1 - sighting.face_logit / _CLEAR_LOGIT, 0), 1)
+    return min(max(1 - sighting.face_logit / _CLEAR_LOGIT, _CROWDED_DOUBT * sighting.crowded), 1)
+
+
+def _marked_crowded(faces: Sequence[Sighting]) -> list[Sighting]:
+    centres = np.reshape([face.view.centre for face in faces], (-1, 2))
+    sides = np.array([face.view.side for face in faces])
+    close = np.linalg.norm(centres[:, None] - centres, axis=-1) < _CROWDED_WITHIN * np.maximum(sides[:, None], sides)
+    return [face._replace(crowded=bool(row.sum() > 1)) for face, row in zip(faces, close, strict=True)]
 
 
 class Identities:
@@ -90,6 +99,7 @@ class Identities:
         A doubtful face where someone is hidden is mostly a glimpse of them, with wrong points. It gets no id.
         """
         self._tracks = [t for t in self._tracks if t.missed <= _MEMORY_FRAMES or time_s - t.last.time_s <= _MEMORY_S]
+        faces = _marked_crowded(faces)
         costs = np.array([[track.cost(face) for track in self._tracks] for face in faces])
         costs = costs.reshape(len(faces), len(self._tracks))
         pairs = zip(*linear_sum_assignment(costs), strict=True)

@@ -4,6 +4,8 @@ from scenes import CORNERS, head, other_head, scene, write_clip
 
 import jaxface
 from jaxface import ops
+from jaxface.io.photos import read_photo
+from jaxface.pipeline.resample import cut_window
 
 
 @pytest.fixture
@@ -101,3 +103,27 @@ def test_a_real_clip_keeps_one_id_and_its_mouth_states_agree_with_its_points(dat
     assert len({frame.faces.mouth_state[0] for frame in frames}) > 1
     for frame in frames:
         assert ops.mouth_state(frame.faces.landmarks[0].round(3)) == frame.faces.mouth_state[0]
+
+
+@pytest.fixture(scope="module")
+def heads(data):
+    """Five real people, each cut out at one size."""
+    group = read_photo(data / "media" / "group5.jpg")
+    boxes = jaxface.analyze(group).boxes
+    sides = np.round(1.45 * (boxes[:, 3] - boxes[:, 1])).astype(int)
+    origins = np.round((boxes[:, :2] + boxes[:, 2:] - sides[:, None]) / 2)
+    return [cut_window(group, origin, side, 160)[:, 16:-16] for origin, side in zip(origins, sides, strict=True)]
+
+
+@pytest.mark.parametrize("gap", [0, 10])
+def test_real_people_who_take_turns_in_one_place_each_get_an_id(track, heads, gap):
+    frames = track([frame for piece in heads for frame in [scene((piece, 100, 50))] * 7 + [scene()] * gap])
+    assert ids(frames[6 :: 7 + gap]) == [[0], [1], [2], [3], [4]]
+
+
+@pytest.mark.parametrize("first", range(5))
+def test_real_people_keep_their_ids_through_a_crossing(track, heads, first):
+    frames = track([scene((heads[first], x, 40), (heads[first - 1], 390 - x, 55)) for x in np.linspace(10, 380, 45)])
+    start, end = nose_x(frames[0]), nose_x(frames[-1])
+    assert {i for seen in ids(frames) for i in seen} == {0, 1}
+    assert sorted(start, key=start.get) == sorted(end, key=end.get, reverse=True)
