@@ -24,7 +24,7 @@ class ConvNorm(nnx.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         convolution = convolve if self.norm.use_running_average else convolve_for_training
         x, kernel = x.astype(self.compute_dtype), jnp.asarray(self.kernel[...], self.compute_dtype)
-        x = self.norm(convolution(x, kernel, self.stride).astype(jnp.float32))
+        x = self.norm(jnp.asarray(convolution(x, kernel, self.stride), jnp.float32))
         return x if self.linear else jax.nn.relu(x)
 
 

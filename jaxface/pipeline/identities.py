@@ -14,8 +14,10 @@ _MEMORY_S, _MEMORY_FRAMES = 1.0, 15
 """A hidden face keeps its id until both have passed."""
 _ALIKE = 0.16
 """The difference of appearance up to which a face is a known one wherever it turns up."""
-_AT_ONCE, _AFTER_A_WHILE, _A_WHILE_S = 0.16, 0.28, 0.35
+_AT_ONCE, _AFTER_A_WHILE, _A_WHILE_S = 0.18, 0.28, 0.35
 """The same where the known one is expected. It grows with the time since that one was last seen well."""
+_SMALL_SIDE, _SMALL_ALLOWANCE = 70, 0.4
+"""Below this many pixels, noise and compression change a face's look from frame to frame."""
 _CLEAR_LOGIT, _DOUBT_ALLOWANCE = 13.0, 1.6
 """A face that the cascade is less sure of is small, blurred or partly covered, and may look more different."""
 _GLIMPSE_DOUBT, _CROWDED_DOUBT, _CROWDED_WITHIN = 0.55, 0.35, 1.4
@@ -74,7 +76,8 @@ class Track:
         return difference(new.look, np.stack([seen.look for seen in (self._last_good, *self._album)]))
 
     def _allowed(self, new: Sighting) -> float:
-        return float(np.interp(new.time_s - self._last_good.time_s, [0, _A_WHILE_S], [_AT_ONCE, _AFTER_A_WHILE]))
+        with_time = np.interp(new.time_s - self._last_good.time_s, [0, _A_WHILE_S], [_AT_ONCE, _AFTER_A_WHILE])
+        return float(with_time + _SMALL_ALLOWANCE * max(0, 1 - float(new.view.side) / _SMALL_SIDE))
 
 
 def _doubt(sighting: Sighting) -> float:

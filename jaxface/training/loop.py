@@ -67,7 +67,8 @@ def train(
             score = np.float32(broadcast_one_to_all(np.float32(figures["score"])))
             if score > np.asarray(state["best"]):
                 run.save_best(trained)
-                state["best"] = sharding.distribute(score, layout["best"])
+                if step >= config.compare_from:
+                    state["best"] = sharding.distribute(score, layout["best"])
             losses = {f"loss_{name}": float(np.mean([h[name] for h in history])) for name in terms}
             record = {"step": step, "seconds": seconds, "input_wait": batches.waited_s / seconds, **losses, **figures}
             run.save(step, state, record)

@@ -19,6 +19,8 @@ class TrainConfig:
     weight_decay: float = 0.05
     checkpoint_every: int = 500
     """Steps between validations, each followed by a checkpoint."""
+    compare_from: int = 0
+    """Before this step the latest weights count as the best, whatever they score."""
     seed: int = 0
     start_from: str | None = None
     """A weights file to start from, instead of random weights."""

@@ -127,3 +127,8 @@ def test_real_people_keep_their_ids_through_a_crossing(track, heads, first):
     start, end = nose_x(frames[0]), nose_x(frames[-1])
     assert {i for seen in ids(frames) for i in seen} == {0, 1}
     assert sorted(start, key=start.get) == sorted(end, key=end.get, reverse=True)
+
+
+def test_a_shaky_clip_of_five_small_faces_has_five_ids(data):
+    seen = ids(jaxface.analyze_video(data / "media" / "group_indoor.mp4"))
+    assert {i for found in seen for i in found} == set(range(5))

@@ -48,6 +48,19 @@ def test_a_run_can_start_from_a_weights_file(tmp_path, unbroken):
     assert logged(tmp_path, "loss_label")[0] < 0.2
 
 
+@pytest.mark.parametrize(("compare_from", "kept"), [(0, 0), (2, 1)])
+def test_early_scores_can_be_left_out_of_the_comparison(tmp_path, compare_from, kept):
+    task, biases = ToyTask(), []
+
+    def validate(model):
+        biases.append(np.float16(model.head.bias[...]))
+        return {"score": -len(biases)}
+
+    task.validate = validate
+    weights = train(task, replace(CONFIG, steps=3, checkpoint_every=1, compare_from=compare_from), tmp_path)
+    assert [(load_file(weights)["head.bias"] == bias).all() for bias in biases] == [i == kept for i in range(3)]
+
+
 def test_other_settings_are_not_mixed_into_a_run(unbroken):
     with pytest.raises(ValueError, match="another seed"):
         train(ToyTask(), replace(CONFIG, seed=1), unbroken.parent)

@@ -12,6 +12,7 @@ from jaxface.training.task import Placement, TrainConfig
 log = logging.getLogger("jaxface.training")
 
 _SCRATCH_RATE, _SCRATCH_LONGER = 5e-3, 10
+_FEW = 500
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Options:
             batch_size=self.batch_size,
             learning_rate=self.learning_rate or (_SCRATCH_RATE if self.from_scratch else rate),
             checkpoint_every=int(np.clip(steps // 8, 5, 1000)),
+            # A few validation photos often favour weights that have hardly begun to learn.
+            compare_from=steps // 2 if examples < _FEW else 0,
             seed=self.seed,
             origin="random weights" if self.from_scratch else "the shipped weights",
             data=fingerprint,
