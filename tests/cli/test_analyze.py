@@ -144,10 +144,10 @@ def test_a_full_disk_is_reported(run):
 
 def test_ctrl_c_leaves_whole_rows_and_says_where_and_compiled_code_is_kept(photo):
     write_clip("long.mp4", [head(photo)] * 3000)
-    arguments = [*COMMAND, "analyze", "long.mp4", "-o", "faces.csv"]
-    with subprocess.Popen(
-        arguments, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
+    # A background job starts with Ctrl-C ignored; a terminal's does not.
+    program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import jaxface.__main__"
+    arguments = [sys.executable, "-c", program, "analyze", "long.mp4", "-o", "faces.csv"]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not (Path("faces.csv").exists() and len(read()) > 20):
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)
