@@ -43,7 +43,7 @@ def cases(worst: Sequence[Case]) -> Figure:
     for index, case in enumerate(worst):
         axes = figure.add_subplot(rows, 4, index + 1)
         axes.imshow(case.image, cmap="gray", vmin=0, vmax=255)
-        axes.set_title(_plain("\n".join(line[-44:] for line in case.title.splitlines())), fontsize=8)
+        axes.set_title(plain_text("\n".join(line[-44:] for line in case.title.splitlines())), fontsize=8)
         axes.set_axis_off()
         for marks, colour in ((case.true, "lime"), (case.found, "red")):
             if marks is not None and len(marks):
@@ -59,7 +59,7 @@ def confusion(counts: np.ndarray, classes: Sequence[str]) -> Figure:
     for row, column in np.argwhere(counts):
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour)
-    names = [_plain(name) for name in classes]
+    names = [plain_text(name) for name in classes]
     axes.set_xticks(range(len(names)), names, rotation=45, ha="right")
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel="predicted", ylabel="labelled")
@@ -75,6 +75,6 @@ def curve(x: np.ndarray, percent: np.ndarray, x_label: str, y_label: str, x_limi
     return figure
 
 
-def _plain(text: str) -> str:
+def plain_text(text: str) -> str:
     """Between dollar signs, Matplotlib would read a formula."""
     return text.encode(errors="replace").decode().replace("$", r"\$")

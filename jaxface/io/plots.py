@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from jaxface.io.charts import plain_text
 from jaxface.io.table_reader import read_table
 
 _ANGLES = ("yaw_deg", "pitch_deg", "roll_deg")
@@ -67,7 +68,7 @@ def plot_series(series: Series) -> Figure:
         mouth.axhline(start, color="grey", linewidth=0.6, linestyle="--")
         mouth.text(1.015, start + 0.02, state, transform=mouth.get_yaxis_transform())
     for name in (name for name in values if name.startswith("p_")):
-        expression.plot(values["time_s"], values[name], label=name[2:].replace("$", r"\$"), **style)
+        expression.plot(values["time_s"], values[name], label=plain_text(name[2:]), **style)
     pose.set(ylabel="head pose (degrees)")
     mouth.set(ylabel="mouth ratio", ylim=(-0.02, max(0.6, 1.05 * np.nanmax(values["mouth_ratio"]))))
     expression.set(ylabel="expression probability", xlabel="time (s)", ylim=(-0.02, 1.02))

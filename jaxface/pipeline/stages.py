@@ -31,6 +31,12 @@ def measure_face(networks: FaceNetworks, patch: jax.Array, window: Window, view:
     return measure(networks, patch / 255, window, view)
 
 
+def cut_patch(photo: np.ndarray, view: ops.View) -> tuple[np.ndarray, Window, ops.View]:
+    """What a compiled face stage takes for the face at `view`: its patch, that patch's window, and the view."""
+    window = window_around(view, photo.shape, np)
+    return cut_window(photo, window.origin, int(window.side), PATCH_SIZE), window, view
+
+
 class DetectorStage:
     def __init__(self, network: DetectorNet, *, min_score: float = MIN_DETECTOR_SCORE) -> None:
         self._run = Batched(find_candidates, network, min_score=min_score)
@@ -58,9 +64,6 @@ class FaceStage:
         """A measurement for each pair of a uint8 photo and the view in which a face is expected."""
         results = []
         for start in range(0, len(faces), _PATCHES_AT_ONCE):
-            examples = []
-            for photo, view in faces[start : start + _PATCHES_AT_ONCE]:
-                window = window_around(view, photo.shape, np)
-                examples.append((cut_window(photo, window.origin, int(window.side), PATCH_SIZE), window, view))
+            examples = [cut_patch(photo, view) for photo, view in faces[start : start + _PATCHES_AT_ONCE]]
             results += self._run(examples, _FACE_BATCH)
         return results

@@ -10,8 +10,8 @@ from jaxface import ops
 from jaxface.models.landmarks import LandmarkStage
 from jaxface.pipeline.batching import Batched
 from jaxface.pipeline.cascade import fit_shape
-from jaxface.pipeline.patch import PATCH_SIZE, Patch, Window, window_around
-from jaxface.pipeline.resample import cut_window
+from jaxface.pipeline.patch import Patch, Window
+from jaxface.pipeline.stages import cut_patch
 
 
 def fit_shapes(cascade: Sequence[LandmarkStage], images: Sequence[np.ndarray], true: np.ndarray) -> np.ndarray:
@@ -20,10 +20,6 @@ def fit_shapes(cascade: Sequence[LandmarkStage], images: Sequence[np.ndarray], t
     def fit(cascade: Sequence[LandmarkStage], patch: jax.Array, window: Window, view: ops.View) -> jax.Array:
         return window.to_photo(fit_shape(cascade, Patch(patch / 255), window.to_patch(view))[0])
 
-    examples = []
-    for image, view in zip(
-        images, map(ops.View, *jax.device_get(jax.vmap(ops.face_view)(jnp.asarray(true)))), strict=True
-    ):
-        window = window_around(view, image.shape, np)
-        examples.append((cut_window(image, window.origin, int(window.side), PATCH_SIZE), window, view))
+    views = map(ops.View, *jax.device_get(jax.vmap(ops.face_view)(jnp.asarray(true))))
+    examples = [cut_patch(image, view) for image, view in zip(images, views, strict=True)]
     return np.stack(Batched(fit, cascade)(examples, 4))
