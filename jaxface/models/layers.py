@@ -1,22 +1,51 @@
 """The convolutional blocks that every network here is built from. Arrays are (batch, H, W, channels)."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from jaxface.models.convolution import convolve, convolve_for_training
+from jaxface.models.convolution import Padding, convolve, convolve_for_training
+
+
+class Conv(nnx.Module):
+    """Convolution and a bias, by default without padding."""
+
+    def __init__(
+        self, inputs: int, outputs: int, *, kernel: int, stride: int = 1, padding: Padding = (0, 0), rngs: nnx.Rngs
+    ) -> None:
+        self.kernel = nnx.Param(random_kernel(rngs, (kernel, kernel, inputs, outputs)) * 2**0.5)
+        self.bias = nnx.Param(jnp.zeros(outputs))
+        self.stride, self.padding = stride, padding
+        self.deterministic = False
+        self.compute_dtype = jnp.float32
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        convolution = convolve if self.deterministic else convolve_for_training
+        x, kernel = x.astype(self.compute_dtype), jnp.asarray(self.kernel[...], self.compute_dtype)
+        return jnp.asarray(convolution(x, kernel, self.stride, self.padding), jnp.float32) + self.bias[...]
 
 
 class ConvNorm(nnx.Module):
     """Convolution, batch normalisation and, unless `linear`, ReLU."""
 
     def __init__(
-        self, inputs: int, outputs: int, *, kernel: int = 3, stride: int = 1, linear: bool = False, rngs: nnx.Rngs
+        self,
+        inputs: int,
+        outputs: int,
+        *,
+        kernel: int | tuple[int, int] = 3,
+        stride: int = 1,
+        padding: Padding = None,
+        linear: bool = False,
+        epsilon: float = 1e-5,
+        rngs: nnx.Rngs,
     ) -> None:
-        shape = (kernel, kernel, inputs, outputs)
-        self.kernel = nnx.Param(jax.random.normal(rngs.params(), shape) / (kernel * inputs**0.5))
-        self.norm = nnx.BatchNorm(outputs, momentum=0.95, rngs=rngs)
-        self.stride = stride
+        window = (kernel, kernel) if isinstance(kernel, int) else kernel
+        self.kernel = nnx.Param(random_kernel(rngs, (*window, inputs, outputs)))
+        self.norm = nnx.BatchNorm(outputs, momentum=0.95, epsilon=epsilon, rngs=rngs)
+        self.stride, self.padding = stride, padding
         self.linear = linear
         self.compute_dtype = jnp.float32
         """Of the convolution alone. Mixed-precision training sets bfloat16."""
@@ -24,7 +53,7 @@ class ConvNorm(nnx.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         convolution = convolve if self.norm.use_running_average else convolve_for_training
         x, kernel = x.astype(self.compute_dtype), jnp.asarray(self.kernel[...], self.compute_dtype)
-        x = self.norm(jnp.asarray(convolution(x, kernel, self.stride), jnp.float32))
+        x = self.norm(jnp.asarray(convolution(x, kernel, self.stride, self.padding), jnp.float32))
         return x if self.linear else jax.nn.relu(x)
 
 
@@ -66,6 +95,18 @@ class Up(nnx.Module):
 
     def __call__(self, coarse: jax.Array, fine: jax.Array) -> jax.Array:
         return self.merge(fine + jnp.repeat(jnp.repeat(self.project(coarse), 2, axis=1), 2, axis=2))
+
+
+def random_kernel(rngs: nnx.Rngs, shape: tuple[int, ...]) -> jax.Array:
+    """Weights (..., outputs) that keep the variance of their input."""
+    return jax.random.normal(rngs.params(), shape) / math.prod(shape[:-1]) ** 0.5
+
+
+def max_pool(x: jax.Array) -> jax.Array:
+    """The largest of each 2x2 square; an odd last row or column is dropped. XLA's own has a slow gradient."""
+    height, width = x.shape[1] // 2, x.shape[2] // 2
+    squares = x[:, : 2 * height, : 2 * width].reshape(len(x), height, 2, width, 2, -1)
+    return squares.max(axis=(2, 4))
 
 
 def fold_pixels(images: jax.Array, block: int) -> jax.Array:

@@ -47,9 +47,9 @@ def write_whole(path: Path, content: bytes) -> None:
     partial.replace(path)
 
 
-def load_model(kind: type[M], path: Path) -> M:
-    """Read a model of class `kind` as float32, ready for inference."""
-    fields, tensors = _read(path, kind.__name__)
+def load_model(kind: type[M] | tuple[type[M], ...], path: Path) -> M:
+    """Read a model of class `kind`, or of one of several, as float32, ready for inference."""
+    kind, fields, tensors = _read(path, kind if isinstance(kind, tuple) else (kind,))
     config = typing.get_type_hints(kind.__init__)["config"](**{k: _frozen(v) for k, v in fields.items()})
     model = nnx.eval_shape(lambda: typing.cast(Any, kind)(config, rngs=nnx.Rngs(0)))
     variables = _variables(model)
@@ -61,25 +61,30 @@ def load_model(kind: type[M], path: Path) -> M:
     return model
 
 
-def _read(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read_tensors(path: Path) -> tuple[dict[str, str], dict[str, np.ndarray]]:
+    """The metadata and the tensors of any safetensors file."""
     try:
         with safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            return file.metadata() or {}, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except FileNotFoundError:
         raise WeightsError(f"the weights file {path} does not exist") from None
     except (SafetensorError, OSError) as error:
         raise WeightsError(f"the weights file {path} is damaged: {error}") from error
+
+
+def _read(path: Path, kinds: tuple[type[M], ...]) -> tuple[type[M], dict[str, Any], dict[str, np.ndarray]]:
+    metadata, tensors = read_tensors(path)
     if metadata.get("format_version") != str(FORMAT_VERSION):
         raise WeightsError(
             f"the weights file {path} has format version {metadata.get('format_version')}; "
             f"this jaxface reads version {FORMAT_VERSION}"
         )
-    if metadata.get("kind") != kind:
-        raise WeightsError(f"the weights file {path} holds a {metadata.get('kind')}, not a {kind}")
+    kind = next((kind for kind in kinds if kind.__name__ == metadata.get("kind")), None)
+    if kind is None:
+        raise WeightsError(f"the weights file {path} holds a {metadata.get('kind')}, not a {kinds[0].__name__}")
     if metadata.get("sha256") != _digest(metadata.get("config", ""), tensors):
         raise WeightsError(f"the weights file {path} is damaged: its checksum does not match")
-    return json.loads(metadata["config"]), tensors
+    return kind, json.loads(metadata["config"]), tensors
 
 
 def _variables(model: nnx.Module) -> dict[str, nnx.Variable]:

@@ -2,15 +2,25 @@
 
 import os
 import time
+import typing
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
 from jaxface.training.task import Batch, Task, TrainConfig
 
 _THREADS = min(8, max(1, (os.cpu_count() or 1) // 2))
+
+
+def next_in_epoch(rng: np.random.Generator, count: int, size: int) -> np.ndarray:
+    """The examples for the step that `rng` belongs to, when each epoch goes once through `count` in a new order."""
+    seed, step = typing.cast(Any, rng.bit_generator.seed_seq).entropy
+    epochs, places = np.divmod((step - 1) * size + np.arange(size), count)
+    orders = {epoch: np.random.default_rng([seed, epoch, count]).permutation(count) for epoch in set(epochs)}
+    return np.array([orders[epoch][place] for epoch, place in zip(epochs, places, strict=True)])
 
 
 class Batches:

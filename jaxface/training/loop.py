@@ -48,12 +48,14 @@ def train(
     layout = sharding.state_layout(state, mesh, split=placement.shard_parameters)
     step_once = _make_step(task, config, graph, optimizer, mesh, layout)
 
-    with closing(RunFolder(out, model, config)) as run:
+    with closing(RunFolder(out, _exported(model), config)) as run:
         done, state = run.restore(sharding.distribute(state, layout))
         if done:
             _log.info(f"{out}: " + (f"resuming after step {done}" if done < config.steps else "already finished"))
         batches, history, started = Batches(task, config, done), [], time.monotonic()
         for step, batch in batches:
+            if 0 < config.patience <= run.stalled_for():
+                break
             state, terms = step_once(state, sharding.send_batch(batch, mesh))
             if history:  # one step behind, so that the devices never wait for this check
                 history[-1] = _finite(history[-1], step - 1)
@@ -66,15 +68,21 @@ def train(
             _finite(figures, step)
             score = np.float32(broadcast_one_to_all(np.float32(figures["score"])))
             if score > np.asarray(state["best"]):
-                run.save_best(trained)
+                run.save_best(_exported(trained))
                 if step >= config.compare_from:
                     state["best"] = sharding.distribute(score, layout["best"])
             losses = {f"loss_{name}": float(np.mean([h[name] for h in history])) for name in terms}
             record = {"step": step, "seconds": seconds, "input_wait": batches.waited_s / seconds, **losses, **figures}
+            record["score"] = float(score)  # the same in every process
             run.save(step, state, record)
             _log.info("  ".join(f"{name} {value:.5g}" for name, value in record.items()))
             history, started, batches.waited_s = [], time.monotonic(), 0.0
         return run.weights
+
+
+def _exported(model: nnx.Module) -> nnx.Module:
+    """What the weights file holds: the model, or its part `exported` if the rest only serves training."""
+    return getattr(model, "exported", model)
 
 
 def _finite(terms: Any, step: int) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Run a network over more examples than fit in one batch."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -15,7 +16,12 @@ def _forward(network: Any, images: jax.Array) -> Any:
 
 def predict(network: Any, images: np.ndarray) -> Any:
     """The network's outputs for uint8 images, as NumPy arrays."""
-    size = min(_BATCH, len(images))
-    padded = np.concatenate([images, images[: -len(images) % size]])
-    parts = [_forward(network, padded[start : start + size]) for start in range(0, len(padded), size)]
-    return jax.tree.map(lambda *pieces: np.concatenate(pieces)[: len(images)], *parts)
+    return in_batches(_forward, network, images)
+
+
+def in_batches(function: Callable[[Any, Any], Any], network: Any, inputs: np.ndarray) -> Any:
+    """A jitted `function(network, batch)` over all of `inputs`, in batches of one size."""
+    size = min(_BATCH, len(inputs))
+    padded = np.concatenate([inputs, inputs[: -len(inputs) % size]])
+    parts = [function(network, padded[start : start + size]) for start in range(0, len(padded), size)]
+    return jax.tree.map(lambda *pieces: np.concatenate(pieces)[: len(inputs)], *parts)

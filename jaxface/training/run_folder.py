@@ -25,7 +25,9 @@ def refuse_other_run(path: Path, settings: dict[str, Any]) -> None:
         if path.exists() and any(entry.suffix != ".partial" for entry in path.iterdir()):
             raise ValueError(f"{path} holds other files; a run needs a new or empty folder")
         return
-    stored, settings = json.loads((path / "config.json").read_text()), json.loads(json.dumps(settings))
+    # A setting that a run does not record had its default.
+    defaults = vars(TrainConfig(steps=0, batch_size=0))
+    stored, settings = json.loads(json.dumps([defaults | json.loads((path / "config.json").read_text()), settings]))
     if changed := [key for key, value in settings.items() if stored.get(key) != value]:
         raise ValueError(f"{path} holds a run with another {', '.join(changed)}; choose a new folder")
 
@@ -40,6 +42,18 @@ def claim(path: Path, settings: dict[str, Any]) -> None:
         versions = {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
         write_whole(path / "config.json", json.dumps({**settings, "versions": versions}, indent=2).encode())
     sync_global_devices("folder claimed")
+
+
+def write_results(path: Path, results: dict[str, Any]) -> None:
+    """Write `results.json` in the folder `path`."""
+    text = json.dumps({"format_version": FORMAT_VERSION, **results}, indent=2, default=lambda value: value.tolist())
+    path.mkdir(parents=True, exist_ok=True)
+    write_whole(path / "results.json", f"{text}\n".encode())
+
+
+def read_log(path: Path) -> list[dict[str, float]]:
+    """A record for each validation of the run in `path`."""
+    return [json.loads(line) for line in (path / "log.jsonl").read_text().splitlines()]
 
 
 class RunFolder:
@@ -57,15 +71,20 @@ class RunFolder:
         step = self._checkpoints.latest_step()
         if step is None:
             return 0, state
-        if (log := self._path / "log.jsonl").exists():
-            self._records = [line for line in log.read_text().splitlines() if json.loads(line)["step"] <= step]
+        if (self._path / "log.jsonl").exists():
+            self._records = [record for record in read_log(self._path) if record["step"] <= step]
         return step, self._checkpoints.restore(step, args=ocp.args.StandardRestore(state))
+
+    def stalled_for(self) -> int:
+        """How many validations have come since the best one."""
+        scores = [record["score"] for record in self._records]
+        return len(scores) - 1 - scores.index(max(scores)) if scores else 0
 
     def save(self, step: int, state: Any, record: dict[str, float]) -> None:
         """The checkpoint comes last: a run that is killed before it repeats these steps and writes the rest again."""
+        self._records.append(record)
         if self._writes:
-            self._records.append(json.dumps(record))
-            write_whole(self._path / "log.jsonl", "".join(line + "\n" for line in self._records).encode())
+            write_whole(self._path / "log.jsonl", "".join(json.dumps(line) + "\n" for line in self._records).encode())
             self._board = self._board or SummaryWriter(str(self._path / "tensorboard"), purge_step=step)
             for name in record.keys() - {"step"}:
                 self._board.add_scalar(name, record[name], step)

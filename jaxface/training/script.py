@@ -8,6 +8,8 @@ from pathlib import Path
 
 from jaxface.training.task import TrainConfig
 
+log = logging.getLogger("jaxface.training")
+
 
 @dataclass(frozen=True)
 class Arguments:
@@ -24,18 +26,30 @@ class Arguments:
         return replace(config, **{name: value for name, value in changes.items() if value is not None})
 
 
-def parse_arguments(description: str | None, *, stages: Sequence[str] = ()) -> Arguments:
-    """Read the command line, and turn on the progress log."""
+def base_parser(description: str | None) -> argparse.ArgumentParser:
+    """A parser of `--data` and `--out`. Also turns on the progress log."""
+    logger = logging.getLogger("jaxface")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)
     parser = argparse.ArgumentParser(description=description)
-    if stages:
-        parser.add_argument("stage", choices=stages)
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds the data sets")
     parser.add_argument("--out", type=Path, required=True, help="the run's folder; an existing run is resumed")
+    return parser
+
+
+def parse_arguments(description: str | None, *, stages: Sequence[str] = ()) -> Arguments:
+    """The command line of a script that trains one shipped model."""
+    parser = base_parser(description)
+    if stages:
+        parser.add_argument("stage", choices=stages)
     parser.add_argument("--steps", type=int)
     parser.add_argument("--learning-rate", type=float)
     parser.add_argument("--start-from", help="a weights file to start from, such as the shipped one")
-    logger = logging.getLogger("jaxface")
-    logger.addHandler(logging.StreamHandler())
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
     return Arguments(**vars(parser.parse_args()))
+
+
+def experiment_parser(description: str | None) -> argparse.ArgumentParser:
+    """The command line of a script that runs a paper's experiment."""
+    parser = base_parser(description)
+    parser.add_argument("--quick", action="store_true", help="the same code on little data, to check that it runs")
+    return parser

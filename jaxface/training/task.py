@@ -1,7 +1,7 @@
 """What the loop needs to know about a task, and how long and how hard to train."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import jax
 import numpy as np
@@ -27,6 +27,13 @@ class TrainConfig:
     origin: str = ""
     data: str = ""
     """Where the starting weights and the data came from. Only recorded, so that no other run is mixed in."""
+    optimizer: Literal["muon", "adam", "sgd"] = "muon"
+    rate_steps: tuple[tuple[int, float], ...] = ()
+    """Pairs of a step and a factor on the rate from then on, instead of a warm-up and a linear decay."""
+    patience: int = 0
+    """Stop after this many validations in a row without a better score; never if 0."""
+    variant: str = ""
+    """The task's own choices. Only recorded, likewise."""
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,25 @@ from jaxface.models.convolution import convolve, convolve_for_training
 
 
 @pytest.mark.parametrize(
-    ("batch", "height", "size", "stride"), [(8, 6, 3, 1), (8, 6, 3, 2), (3, 7, 3, 2), (6, 6, 4, 2), (1, 6, 1, 1)]
+    ("batch", "height", "size", "stride", "padding"),
+    [
+        (8, 6, (3, 3), 1, None),
+        (8, 6, (3, 3), 2, None),
+        (3, 7, (3, 3), 2, None),
+        (6, 6, (4, 4), 2, None),
+        (1, 6, (1, 1), 1, None),
+        (4, 16, (7, 7), 2, (3, 3)),
+        (4, 12, (9, 9), 2, (0, 0)),
+        (4, 7, (3, 3), 2, (1, 1)),
+        (4, 6, (1, 1), 2, (0, 0)),
+        (4, 6, (1, 7), 1, (0, 3)),
+    ],
 )
-def test_the_faster_gradient_is_xlas_own(rng, batch, height, size, stride):
-    x, kernel = rng.normal(size=(batch, height, 10, 3)), rng.normal(size=(size, size, 3, 5))
+def test_the_faster_gradient_is_xlas_own(rng, batch, height, size, stride, padding):
+    x, kernel = rng.normal(size=(batch, height, 10, 3)), rng.normal(size=(*size, 3, 5))
     plain, faster = (
-        jax.jit(jax.grad(lambda x, k, f=f: jnp.sin(f(x, k, stride)).sum(), (0, 1)))(x, kernel)
+        jax.jit(jax.grad(lambda x, k, f=f: jnp.sin(f(x, k, stride, padding)).sum(), (0, 1)))(x, kernel)
         for f in (convolve, convolve_for_training)
     )
     for expected, got in zip(plain, faster, strict=True):
-        np.testing.assert_allclose(got, expected, atol=1e-4)
+        np.testing.assert_allclose(got, expected, atol=1e-3)

@@ -15,6 +15,7 @@ from toy import CONFIG, ToyNet, ToyTask
 
 from jaxface.models.storage import load_model
 from jaxface.training import sharding
+from jaxface.training.batches import next_in_epoch
 from jaxface.training.image_store import store_images
 from jaxface.training.loop import train
 from jaxface.training.task import Placement
@@ -64,6 +65,32 @@ def test_early_scores_can_be_left_out_of_the_comparison(tmp_path, compare_from, 
 def test_other_settings_are_not_mixed_into_a_run(unbroken):
     with pytest.raises(ValueError, match="another seed"):
         train(ToyTask(), replace(CONFIG, seed=1), unbroken.parent)
+
+
+def test_a_run_that_records_fewer_settings_resumes(tmp_path, unbroken):
+    with pytest.raises(InterruptedError):
+        train(ToyTask("stop"), CONFIG, tmp_path)
+    stored = json.loads((tmp_path / "config.json").read_text())
+    for name in ("optimizer", "rate_steps", "patience", "variant"):
+        del stored[name]
+    (tmp_path / "config.json").write_text(json.dumps(stored))
+    with pytest.raises(ValueError, match="another optimizer"):
+        train(ToyTask(), replace(CONFIG, optimizer="sgd"), tmp_path)
+    np.testing.assert_equal(load_file(train(ToyTask(), CONFIG, tmp_path)), load_file(unbroken))
+
+
+def test_a_stalled_run_stops_and_stays_stopped(tmp_path):
+    task, scores = ToyTask(), iter([1, 3, 2, 3, 9])
+    task.validate = lambda model: {"score": next(scores)}
+    for _ in range(2):
+        train(task, replace(CONFIG, checkpoint_every=1, optimizer="sgd", patience=2), tmp_path)
+        assert logged(tmp_path, "score") == [1, 3, 2, 3]
+
+
+def test_an_epoch_takes_each_example_once():
+    drawn = np.concatenate([next_in_epoch(np.random.default_rng([7, step]), 10, 4) for step in range(1, 6)])
+    assert sorted(drawn[:10]) == sorted(drawn[10:]) == list(range(10))
+    assert list(drawn[:10]) != list(drawn[10:])
 
 
 def test_a_loss_that_turns_nan_stops_the_run_and_keeps_the_last_weights(tmp_path):
