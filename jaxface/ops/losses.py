@@ -12,6 +12,15 @@ def soft_cross_entropy(logits: Float[Array, "... c"], shares: Float[Array, "... 
     return -jnp.sum(shares * jax.nn.log_softmax(logits), axis=-1)
 
 
+def margin_loss(lengths: Float[Array, "... c"], shares: Float[Array, "... c"]) -> Float[Array, "..."]:
+    """`sum(T max(0, 0.9 - v)^2 + 0.5 (1 - T) max(0, v - 0.1)^2)` for capsule lengths v (Sabour, Frosst and Hinton).
+
+    T is a one-hot label, or shares of votes: the mean of the loss over the voters.
+    """
+    absent, present = jax.nn.relu(0.9 - lengths), jax.nn.relu(lengths - 0.1)
+    return jnp.sum(shares * absent**2 + 0.5 * (1 - shares) * present**2, axis=-1)
+
+
 def focal_loss(logits: Array, targets: Array, *, gamma: float = 2.0) -> Array:
     """Binary cross-entropy times `|target - p|^gamma`, for targets from 0 to 1 (Li et al., quality focal)."""
     entropy = jax.nn.softplus(logits) - targets * logits

@@ -1,5 +1,7 @@
 """Mouth state and its constraint on a shape (Shi et al., on landmarks under a mouth-state constraint)."""
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
@@ -49,14 +51,40 @@ def constrain_mouth(shape: Float[Array, "68 2"], state: ArrayLike) -> Float[Arra
     A shape that is in that state comes back as it is. Outer lips that have collapsed or crossed are
     parted first, since no ratio can hold without them.
     """
+    return _bound_mouth(shape, jnp.asarray(_LOWEST)[state], jnp.asarray(_HIGHEST)[state])
+
+
+class MouthConstraint(NamedTuple):
+    """How a classifier's opinion bounds the mouth ratio. The fields may be traced."""
+
+    closed_below: float = CLOSED_BELOW
+    open_above: float = OPEN_ABOVE
+    """The paper's two lambdas."""
+    hold_parted: bool = True
+    """Keep a parted mouth within its state, which the paper leaves free."""
+    sure_from: float = 0.0
+    """A likeliest state with less probability than this bounds nothing."""
+
+    def apply(self, shape: Float[Array, "68 2"], probs: Float[Array, " 3"]) -> Float[Array, "68 2"]:
+        """`shape` with its inner lips moved, if need be, to fit the likeliest state."""
+        state = probs.argmax()
+        bound = (probs.max() >= self.sure_from) & ((state != 1) | self.hold_parted)
+        low = jnp.array([-jnp.inf, _LOWEST[1], self.open_above + _MARGIN])[state]
+        high = jnp.array([self.closed_below - _MARGIN, _HIGHEST[1], jnp.inf])[state]
+        return jnp.where(bound, _bound_mouth(shape, low, high), shape)
+
+
+UNCONSTRAINED = MouthConstraint(sure_from=2.0)
+
+
+def _bound_mouth(shape: Array, low: Array, high: Array) -> Array:
     inner, outer = _gaps(shape)
     height = jnp.maximum(outer, jnp.maximum(_THINNEST * safe.norm(shape[8] - shape[27]), 1e-6))
-    gap = jnp.clip(inner, _pick(_LOWEST, state, height), _pick(_HIGHEST, state, height))
+    gap = jnp.clip(inner, _scaled(low, height), _scaled(high, height))
     return shape + ((gap - inner) * _OPEN_INNER + (height - outer) * _OPEN_OUTER) * face_down(shape)[None]
 
 
-def _pick(bounds: np.ndarray, state: ArrayLike, height: Array) -> Array:
-    bound = jnp.asarray(bounds)[state]
+def _scaled(bound: Array, height: Array) -> Array:
     return jnp.where(jnp.isfinite(bound), jnp.nan_to_num(bound, posinf=0, neginf=0) * height, bound)
 
 

@@ -68,10 +68,10 @@ def fit_rotation(
     if points.ndim != 2 or points.shape[1] != 2 or model.shape != (len(points), 3) or len(points) < 4:
         raise ValueError(f"expected points (N, 2) and a model (N, 3), N >= 4; got {points.shape} and {model.shape}")
     weights = jnp.ones(len(points)) if weights is None else weights
-    seen, solid = (_standardised(x, weights) for x in (points * np.array([[1, -1]]), model))
+    seen, solid = (standardised(x, weights) for x in (points * np.array([[1, -1]]), model))
     # These two moments are all that the error depends on.
     spread, cross = safe.matmul(solid.T, solid), safe.matmul(seen.T, solid)
-    start = _nearest_rotation(safe.matmul(cross, _inverse(spread)))
+    start = _nearest_rotation(safe.matmul(cross, invert_symmetric(spread)))
     if not refinements:
         return start
     return jax.lax.fori_loop(0, refinements, lambda _, rotation: _refine(rotation, spread, cross), start)
@@ -98,10 +98,11 @@ def _refine(rotation: Array, spread: Array, cross: Array) -> Array:
     normal = jnp.einsum("aij,jk,bik->ab", moves, turned, moves, precision=jax.lax.Precision.HIGHEST)
     with_scale, slope = (jnp.sum(moves * moment[None], axis=(1, 2)) for moment in (turned[:2], error))
     normal -= safe.divide(jnp.outer(with_scale, with_scale), flat)
-    return turn_rotation(rotation, safe.matmul(_inverse(normal), slope))
+    return turn_rotation(rotation, safe.matmul(invert_symmetric(normal), slope))
 
 
-def _standardised(points: Array, weights: Array) -> Array:
+def standardised(points: Array, weights: Array) -> Array:
+    """`centred`, and scaled to a sum of squares of one."""
     points = centred(points, weights)
     return safe.unit(points.ravel(), 0).reshape(points.shape)
 
@@ -114,8 +115,8 @@ def _nearest_rotation(rows: Float[Array, "2 3"]) -> Array:
     return jnp.vstack([rows, jnp.cross(rows[0], rows[1])])
 
 
-def _inverse(matrix: Array) -> Array:
-    """Of a symmetric 3x3 matrix, by Cramer's rule, which under `vmap` is far faster than LAPACK."""
+def invert_symmetric(matrix: Array) -> Array:
+    """The inverse of a symmetric 3x3 matrix, by Cramer's rule, which under `vmap` is far faster than LAPACK."""
     matrix += _DAMPING * np.eye(3)
     adjugate = jnp.cross(jnp.roll(matrix, -1, axis=0), jnp.roll(matrix, -2, axis=0))
     return safe.divide(adjugate, jnp.sum(matrix[0] * adjugate[0]))

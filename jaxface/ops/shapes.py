@@ -12,6 +12,9 @@ MIRROR = np.r_[
 ]
 """Point i of a mirrored face is point `MIRROR[i]` of the original."""
 
+MIRROR_FIVE = np.array([1, 0, 2, 4, 3])
+"""The same for `five_points`."""
+
 MOUTH = slice(48, 68)
 
 _FOREHEAD = 0.22

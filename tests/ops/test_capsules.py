@@ -31,7 +31,23 @@ def test_routing(rng, iterations):
     agrees(partial(ops.dynamic_routing, iterations=iterations), partial(slow_routing, iterations=iterations), cases)
 
 
+@pytest.mark.parametrize("iterations", [1, 3])
+def test_the_layer_routes_the_votes_that_it_does_not_build(rng, iterations):
+    def reference(inputs, weights):
+        return slow_routing(np.einsum("jdpi,pi->ijd", weights, inputs), iterations)
+
+    cases = [(rng.normal(size=(3, 12)), rng.normal(size=(4, 5, 3, 12))) for _ in range(3)]
+    agrees(partial(ops.capsule_layer, iterations=iterations), reference, cases)
+
+
+def test_margin_loss():
+    lengths = np.array([0.95, 0.05, 0.6])
+    wanted = iter([0.5 * 0.5**2, 0.5 * 0.85**2 + 0.85**2 + 0.5 * 0.5**2, 0.5 * 0.85**2 + 0.3**2])
+    agrees(ops.margin_loss, lambda *_: next(wanted), [(lengths, label) for label in np.eye(3)])
+
+
 def test_finite_at_zero():
+    is_finite(ops.capsule_layer, np.zeros((2, 5)), np.zeros((3, 4, 2, 5)))
     is_finite(ops.squash, np.zeros((2, 4)))
     is_finite(ops.dynamic_routing, np.zeros((5, 3, 4)))
 

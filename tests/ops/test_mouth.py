@@ -45,6 +45,24 @@ def test_any_shape_ends_in_the_state_and_stays(rng, state):
     np.testing.assert_array_equal(once[:, :48], shapes[:, :48])
 
 
+@pytest.mark.parametrize(
+    ("settings", "probs", "before", "after"),
+    [
+        ({"closed_below": 0.05}, [0.8, 0.1, 0.1], 0.25, 0.048),
+        ({"open_above": 0.45}, [0.1, 0.1, 0.8], 0.25, 0.452),
+        ({}, [0.1, 0.8, 0.1], 0.6, 0.348),
+        ({"hold_parted": False}, [0.1, 0.8, 0.1], 0.6, 0.6),
+        ({"sure_from": 0.9}, [0.8, 0.1, 0.1], 0.25, 0.25),
+        ({"sure_from": 0.7}, [0.8, 0.1, 0.1], 0.25, 0.098),
+    ],
+)
+def test_the_lambdas_and_the_sureness_decide_the_bound(settings, probs, before, after):
+    bound = jax.jit(ops.MouthConstraint.apply)(
+        ops.MouthConstraint(**settings), drawn_face(20 * before), np.array(probs)
+    )
+    assert ops.mouth_ratio(bound) == pytest.approx(after, abs=1e-4)
+
+
 @pytest.mark.parametrize("shape", [np.zeros((68, 2)), drawn_face(0, 0)])
 def test_finite_when_collapsed(shape):
     is_finite(lambda s: [ops.mouth_ratio(s), *(ops.constrain_mouth(s, state) for state in range(3))], shape)

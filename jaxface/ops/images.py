@@ -1,0 +1,19 @@
+"""What a model accepts as an image."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float
+
+
+def as_floats(image: ArrayLike) -> Float[Array, "h w 3"]:
+    """One RGB image, uint8 or floats from 0 to 1, as the latter."""
+    image = jnp.asarray(image)
+    if image.ndim != 3 or image.shape[2] != 3 or not image.size:
+        raise ValueError(
+            f"a model takes one RGB image (H, W, 3) with the channels last, got shape {image.shape}; "
+            "use jax.vmap for a batch"
+        )
+    if image.dtype == jnp.uint8:
+        return image.astype(jnp.float32) / 255
+    if not jnp.issubdtype(image.dtype, jnp.floating):
+        raise ValueError(f"a model takes uint8, or floats from 0 to 1, got {image.dtype}")
+    return image.astype(jnp.float32)
