@@ -7,6 +7,7 @@ from PIL import Image
 
 import jaxface
 from jaxface.cli import SAMPLE_PHOTO
+from jaxface.models.backbones import BACKBONES, weights_file
 
 
 @pytest.fixture
@@ -30,3 +31,16 @@ def data():
     if not os.environ.get("JAXFACE_DATA"):
         pytest.skip("JAXFACE_DATA does not name a folder of data sets")
     return Path(os.environ["JAXFACE_DATA"])
+
+
+@pytest.fixture(scope="session")
+def imagenet():
+    """Gives a backbone's weights file from the hub."""
+
+    def download(name):
+        try:
+            return weights_file(BACKBONES[name].repository)
+        except ValueError as error:
+            pytest.skip(str(error))
+
+    return download
