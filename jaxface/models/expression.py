@@ -22,6 +22,12 @@ class ExpressionConfig:
     routing_iterations: int = 3
 
 
+def lbp_channel(grey: jax.Array) -> jax.Array:
+    """The local binary patterns of grey crops (batch, H, W), both from 0 to 1."""
+    # LBP reads whole grey levels, as in the training files; otherwise rounding noise sets its bits.
+    return jax.vmap(ops.lbp)(jnp.round(255 * grey).astype(jnp.int32)) / 255
+
+
 class ExpressionNet(nnx.Module):
     """Grey crops (batch, 48, 48) from 0 to 1 in, class logits out."""
 
@@ -40,10 +46,25 @@ class ExpressionNet(nnx.Module):
         self.vote_weights = nnx.Param(0.1 * jax.random.normal(rngs.params(), shape))
         self.log_sharpness = nnx.Param(jnp.log(jnp.float32(10)))
 
+    @property
+    def crop_shape(self) -> tuple[int, ...]:
+        return CROP_SIZE, CROP_SIZE
+
+    @property
+    def shared_width(self) -> int:
+        return self.config.widths[-1] * (CROP_SIZE // 16) ** 2
+
     def __call__(self, grey: jax.Array) -> jax.Array:
+        return self.late(grey)[0]
+
+    def early(self, grey: jax.Array) -> jax.Array:
+        """No part of this network is frozen."""
+        return grey
+
+    def late(self, grey: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The logits, and the features (batch, `shared_width`) that another task may share."""
         batch = grey.shape[0]
-        # LBP reads whole grey levels, as in the training files; otherwise rounding noise sets its bits.
-        pattern = jax.vmap(ops.lbp)(jnp.round(255 * grey).astype(jnp.int32)) / 255
+        pattern = lbp_channel(grey)
         grey = jax.nn.standardize(grey, axis=(1, 2), epsilon=1e-3)
         features = self.trunk(jnp.stack([grey, pattern - 0.5], axis=-1))
         primary = ops.squash(features.reshape(batch, -1, _PRIMARY_DIM))
@@ -51,4 +72,4 @@ class ExpressionNet(nnx.Module):
         votes = votes.reshape(-1, batch, len(self.config.classes), _CLASS_DIM)
         route = partial(ops.dynamic_routing, iterations=self.config.routing_iterations)
         outputs = jax.vmap(route, in_axes=1)(votes)
-        return jnp.exp(self.log_sharpness[...]) * safe.norm(outputs)
+        return jnp.exp(self.log_sharpness[...]) * safe.norm(outputs), features.reshape(batch, -1)

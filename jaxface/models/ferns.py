@@ -1,0 +1,116 @@
+"""The classical landmark cascade: boosted ferns on shape-indexed pixel differences.
+
+After Cao, Wei, Wen and Sun, on explicit shape regression; under Shi et al.'s mouth-state constraint.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax.typing import ArrayLike
+
+from jaxface import ops
+from jaxface.ops import safe
+
+
+@dataclass(frozen=True)
+class FernConfig:
+    stages: int = 10
+    ferns: int = 300
+    """In each stage."""
+    depth: int = 4
+    pixels: int = 400
+    """Read from the image in each stage; at most 2,048, which a weights file can count exactly."""
+    directions: int = 64
+    """A stage moves the shape along this many principal components of the errors that it met."""
+
+
+class Stage(NamedTuple):
+    """Lengths are in the frame of the mean shape, whose box is the unit square."""
+
+    anchors: jax.Array
+    """(pixels,): the landmark that each pixel follows."""
+    offsets: jax.Array
+    """(pixels, 2): where it lies from there."""
+    pairs: jax.Array
+    """(depth, 2, ferns): the two pixels whose difference each test reads."""
+    thresholds: jax.Array
+    """(depth, ferns)."""
+    leaves: jax.Array
+    """(ferns, 2^depth, directions)."""
+    basis: jax.Array
+    """(directions, 136)."""
+
+    def __call__(self, grey: jax.Array, shape: jax.Array, mean: jax.Array) -> jax.Array:
+        """The next shape."""
+        frame = frame_of(shape, mean)
+        pixels = read_pixels(grey, shape, frame, self.anchors, self.offsets)
+        chosen = jax.nn.one_hot(leaf_numbers(pixels, self.pairs, self.thresholds), self.leaves.shape[1])
+        move = chosen.ravel() @ self.leaves.reshape(chosen.size, -1)
+        return shape + turned((move @ self.basis).reshape(68, 2), frame)
+
+
+class FernCascade(nnx.Module):
+    def __init__(self, config: FernConfig, *, rngs: nnx.Rngs | None = None) -> None:
+        self.config = config
+        ferns, depth, pixels, directions = config.ferns, config.depth, config.pixels, config.directions
+        shapes = (pixels,), (pixels, 2), (depth, 2, ferns), (depth, ferns), (ferns, 2**depth, directions)
+        self.mean = nnx.Param(jnp.zeros((68, 2)))
+        self.parts = nnx.List([nnx.Param(jnp.zeros((config.stages, *shape))) for shape in (*shapes, (directions, 136))])
+        """Each field of `Stage`, for all stages."""
+
+    def __call__(
+        self,
+        grey: ArrayLike,
+        box: ArrayLike,
+        mouth_probs: jax.Array | None = None,
+        constraint: ops.MouthConstraint = ops.MouthConstraint(),  # noqa: B008
+    ) -> jax.Array:
+        """The shape (68, 2) in a grey image (H, W), from the tight box (x0, y0, x1, y1) around its points.
+
+        With `mouth_probs` (closed, parted, open), every update obeys the constraint.
+        """
+        grey, box, mean = jnp.asarray(grey), jnp.asarray(box, jnp.float32), self.mean[...]
+        if grey.ndim != 2 or box.shape != (4,):
+            raise ValueError(f"expected a grey image (H, W) and a box (4,), got {grey.shape} and {box.shape}")
+
+        def update(shape: jax.Array, stage: Stage) -> tuple[jax.Array, None]:
+            shape = stage(grey, shape, mean)
+            return shape if mouth_probs is None else constraint.apply(shape, mouth_probs), None
+
+        return jax.lax.scan(update, in_box(mean, box), Stage(*(part[...] for part in self.parts)))[0]
+
+
+def in_box(shape: jax.Array, box: jax.Array) -> jax.Array:
+    """A shape in the unit square, stretched over a box."""
+    return box[None, :2] + shape * (box[2:] - box[:2])[None]
+
+
+def frame_of(shape: jax.Array, mean: jax.Array) -> jax.Array:
+    """The rotation and scale (2, 2) from the mean shape to `shape`."""
+    return ops.fit_similarity(mean, shape)[:, :2]
+
+
+def turned(vectors: jax.Array, frame: jax.Array) -> jax.Array:
+    return vectors[:, :1] * frame[None, :, 0] + vectors[:, 1:] * frame[None, :, 1]
+
+
+def read_pixels(
+    grey: jax.Array, shape: jax.Array, frame: jax.Array, anchors: jax.Array, offsets: jax.Array
+) -> jax.Array:
+    """The nearest pixel to each offset from its anchor, standardised so that light and contrast drop out."""
+    points = jnp.round(shape[anchors.astype(jnp.int32)] + turned(offsets, frame)).astype(jnp.int32)
+    x, y = jnp.clip(points, 0, np.array([grey.shape[::-1]]) - 1).T
+    values = grey[y, x].astype(jnp.float32)
+    values -= values.mean()
+    return safe.divide(values, safe.norm(values) / len(values) ** 0.5)
+
+
+def leaf_numbers(pixels: jax.Array, pairs: jax.Array, thresholds: jax.Array) -> jax.Array:
+    """Each fern's leaf: the outcomes of its tests as the bits of a number."""
+    pairs = pairs.astype(jnp.int32)
+    bits = pixels[pairs[:, 0]] - pixels[pairs[:, 1]] > thresholds
+    return jnp.asarray(sum(bit.astype(jnp.int32) << place for place, bit in enumerate(bits)))
