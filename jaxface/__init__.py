@@ -8,11 +8,24 @@ if TYPE_CHECKING:
     from jaxface.io.errors import MediaError
     from jaxface.ops import Pose
     from jaxface.pipeline.faces import Faces
+    from jaxface.pipeline.frontal import personal_shape
     from jaxface.pipeline.model import Model, load
     from jaxface.pipeline.photos import analyze, analyze_many
     from jaxface.pipeline.video import Frame, analyze_video
 
-__all__ = ["Faces", "Frame", "MediaError", "Model", "Pose", "analyze", "analyze_many", "analyze_video", "load", "ops"]
+__all__ = [
+    "Faces",
+    "Frame",
+    "MediaError",
+    "Model",
+    "Pose",
+    "analyze",
+    "analyze_many",
+    "analyze_video",
+    "load",
+    "ops",
+    "personal_shape",
+]
 __version__ = "0.1.0"
 
 # Names are imported on first use, so that `jaxface --help` and `jaxface.ops` load no more than they need.
@@ -26,6 +39,7 @@ _HOMES = {
     "analyze_many": "pipeline.photos",
     "analyze_video": "pipeline.video",
     "load": "pipeline.model",
+    "personal_shape": "pipeline.frontal",
 }
 
 

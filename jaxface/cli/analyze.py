@@ -18,7 +18,7 @@ from jaxface.io.results import FrameRecord
 from jaxface.io.table_writer import TABLE_SUFFIXES, TableWriter
 
 if TYPE_CHECKING:
-    from jaxface.pipeline.networks import Runs
+    from jaxface.pipeline.frontal import Choices
 
 
 @dataclass
@@ -39,23 +39,25 @@ class _Tally:
         return f"after {frame}{self.last.source}"
 
 
-def run(inputs: Sequence[str], output: Path | None, draw: Path | None, runs: "Runs", *, smooth: bool) -> int:
+def run(inputs: Sequence[str], output: Path | None, draw: Path | None, choices: "Choices", *, smooth: bool) -> int:
     """Returns the exit status: 0, 1 if some input could not be read, 2 if writing failed, 130 after Ctrl-C."""
     sources, passed_over = find_sources(inputs, draw)
     passed = f"; passed over {count(passed_over, 'other file')}" if passed_over else ""
     if not sources:
         raise ValueError(f"no photos or videos in {', '.join(inputs)}{passed}")
     drawings = drawing_paths(sources, draw) if draw else {}
-    _check_outputs(sources, output, draw, list(drawings.values()))
+    frontal = [str(photo)] if (photo := choices.get("frontal")) else []
+    _check_outputs([*sources, *frontal], output, draw, list(drawings.values()))
 
     set_up_libraries()
-    from jaxface.pipeline.analyzer import get_analyzer
+    from jaxface.pipeline.frontal import analyzer_for
     from jaxface.pipeline.records import analyze_sources, count_records
 
-    classes, tally = get_analyzer(**runs).classes, _Tally()
-    table = TableWriter(output, classes) if output else ShortTable(sources, timed=any(map(is_video, sources)))
+    analyzer, tally = analyzer_for(**choices), _Tally()
+    timed = any(map(is_video, sources))
+    table = TableWriter(output, analyzer.classes) if output else ShortTable(sources, timed=timed)
     try:
-        records = analyze_sources(sources, drawings, runs, smooth=smooth)
+        records = analyze_sources(sources, drawings, analyzer, smooth=smooth)
         with closing(table), closing(records), _progress() as progress:
             bar = progress.add_task("", total=None if progress.disable else count_records(sources))
             for record in records:

@@ -1,5 +1,6 @@
 """The stages joined on the host, where each photo may have its own size and number of faces."""
 
+import copy
 import functools
 from collections.abc import Sequence
 from itertools import islice
@@ -9,6 +10,7 @@ import jax
 import numpy as np
 
 from jaxface import ops
+from jaxface.models.pose import PoseModel
 from jaxface.pipeline.batching import Batched
 from jaxface.pipeline.face import MIN_SCORE, SAME_FACE_IOU, Geometry, Measurement, describe, face_score
 from jaxface.pipeline.faces import Faces, assemble
@@ -31,7 +33,7 @@ class Analyzer:
     """Holds the compiled stages. It may be called from several threads."""
 
     def __init__(self, detector: Run = None, landmarks: Run = None, expression: Run = None) -> None:
-        networks = load_face_networks(landmarks, expression)
+        self.networks = networks = load_face_networks(landmarks, expression)
         self.detect = DetectorStage(load_detector(detector))
         self.measure = FaceStage(networks)
         self.classes = networks.expression.config.classes
@@ -53,6 +55,14 @@ class Analyzer:
             found = map(Found, islice(measured, len(scores)), scores)
             results.append(distinct([face for face in found if face.score > MIN_SCORE]))
         return results
+
+    def with_pose(self, pose_model: PoseModel) -> "Analyzer":
+        """The same stages, measuring the pose against another 3D shape."""
+        other = copy.copy(self)
+        other.networks = self.networks._replace(pose=pose_model)
+        other.measure = FaceStage(other.networks, like=self.measure)
+        other._describe = self._describe.with_weights(pose_model)
+        return other
 
     def describe(self, shapes: Sequence[np.ndarray]) -> list[Geometry]:
         return self._describe([(shape.astype(np.float32),) for shape in shapes], 1)

@@ -1,5 +1,6 @@
 """Calling a jitted function of one example on many, without padding."""
 
+import copy
 import itertools
 import threading
 from collections.abc import Callable, Sequence
@@ -20,8 +21,7 @@ class Batched:
 
     def __init__(self, function: Callable[..., Any], weights: Any, **options: float) -> None:
         # Flattening a module takes longer than running a small one, so it is done once.
-        leaves, structure = jax.tree.flatten(weights)
-        self._copies = [jax.device_put(leaves, device) for device in jax.local_devices()]
+        structure, self._copies = jax.tree.structure(weights), _on_each_device(weights)
         self._turns = itertools.cycle(range(len(self._copies)))
 
         @jax.jit  # so that it is traced once for both batch sizes
@@ -35,6 +35,12 @@ class Batched:
         configs = [getattr(part, "config", None) for part in jax.tree.leaves(weights, lambda x: hasattr(x, "config"))]
         self._run, self._identity = run, repr((function.__qualname__, configs, options))
         self._compiled, self._compiling = {}, threading.Lock()
+
+    def with_weights(self, weights: Any) -> "Batched":
+        """The same compiled code on other weights of the same shapes."""
+        other = copy.copy(self)
+        other._copies = _on_each_device(weights)
+        return other
 
     def __call__(self, examples: Sequence[tuple[Any, ...]], batch_size: int) -> list[Any]:
         """One result for each example, as NumPy arrays."""
@@ -57,3 +63,8 @@ class Batched:
                 if kind not in self._compiled:
                     self._compiled[kind] = compile_cached(self._run, self._identity, leaves, batch)
         return self._compiled[kind](leaves, batch)
+
+
+def _on_each_device(weights: Any) -> list[list[jax.Array]]:
+    leaves = jax.tree.leaves(weights)
+    return [jax.device_put(leaves, device) for device in jax.local_devices()]

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 
 from jaxface import ops
-from jaxface.models.expression import CROP_SIZE
 from jaxface.models.pose import PoseModel
 from jaxface.pipeline.cascade import fit_shape
 from jaxface.pipeline.networks import FaceNetworks
@@ -38,19 +37,23 @@ class Measurement(NamedTuple):
     face_logit: jax.Array
     expression_probs: jax.Array
     expression_crop: jax.Array
-    """What the expression network saw: grey, from 0 to 1."""
+    """What the expression network saw, from 0 to 1."""
 
 
 def measure(networks: FaceNetworks, pixels: jax.Array, window: Window, view: ops.View) -> Measurement:
     """Measure the face expected at `view` of a photo, given that photo's `window` as a patch of floats."""
     patch = Patch(pixels)
     shape, face_logit = fit_shape(networks.cascade, patch, window.to_patch(view))
-    centre, side, down = ops.face_view(shape)
-    frame = ops.View(centre - EXPRESSION_RISE * side * down, side, down)
-    crop, _ = patch.crop(frame, EXPRESSION_MARGIN, CROP_SIZE, window.photo_bounds())
-    grey = ops.to_grey(crop)
-    expression = jax.nn.softmax(networks.expression(grey[None])[0])
-    return Measurement(describe(networks.pose, window.to_photo(shape)), face_logit, expression, grey)
+    crop = cut_expression(patch, window, ops.face_view(shape), networks.expression.crop_shape)
+    expression = jax.nn.softmax(networks.expression(crop[None])[0])
+    return Measurement(describe(networks.pose, window.to_photo(shape)), face_logit, expression, crop)
+
+
+def cut_expression(patch: Patch, window: Window, view: ops.View, shape: tuple[int, ...]) -> jax.Array:
+    """An expression network's crop of the face at `view` in the patch: grey if `shape` has two axes."""
+    frame = view._replace(centre=view.centre - EXPRESSION_RISE * view.side * view.down)
+    crop, _ = patch.crop(frame, EXPRESSION_MARGIN, shape[0], window.photo_bounds())
+    return crop if len(shape) == 3 else ops.to_grey(crop)
 
 
 def describe(pose_model: PoseModel, shape: jax.Array) -> Geometry:

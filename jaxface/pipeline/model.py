@@ -7,11 +7,15 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from jaxface import ops
+from jaxface.io.photos import Photo
 from jaxface.models.detector import DetectorNet
+from jaxface.ops.images import as_floats
+from jaxface.pipeline.analyzer import get_analyzer
 from jaxface.pipeline.canvas import place
 from jaxface.pipeline.detection import detect, to_photo
 from jaxface.pipeline.face import MIN_SCORE, SAME_FACE_IOU, Measurement, face_score, measure
 from jaxface.pipeline.faces import Faces, assemble
+from jaxface.pipeline.frontal import personal_pose_model
 from jaxface.pipeline.networks import FaceNetworks, Run, load_detector, load_face_networks
 from jaxface.pipeline.patch import PATCH_SIZE, window_around
 
@@ -27,17 +31,29 @@ class Model:
 
     def __call__(self, image: ArrayLike) -> Faces:
         """`max_faces` slots for one RGB image (H, W, 3), uint8 or floats from 0 to 1."""
-        return _run(self, _as_floats(jnp.asarray(image)))
+        return _run(self, as_floats(image))
 
 
-def load(*, max_faces: int = 8, detector: Run = None, landmarks: Run = None, expression: Run = None) -> Model:
+def load(
+    *,
+    max_faces: int = 8,
+    detector: Run = None,
+    landmarks: Run = None,
+    expression: Run = None,
+    frontal: Photo | None = None,
+) -> Model:
     """The shipped model, with any stage replaced by a run of `jaxface train`.
 
+    `frontal` is a photo of one person, whose 3D shape every face's pose is then measured against.
     Every slot costs time, filled or not; `Faces.overflow` tells when there were too few.
     """
     if max_faces < 1:
         raise ValueError(f"max_faces must be at least 1, got {max_faces}")
-    return Model(load_detector(detector), load_face_networks(landmarks, expression), max_faces)
+    networks = load_face_networks(landmarks, expression)
+    if frontal is not None:
+        analyzer = get_analyzer(detector=detector, landmarks=landmarks)
+        networks = networks._replace(pose=personal_pose_model(analyzer, frontal))
+    return Model(load_detector(detector), networks, max_faces)
 
 
 @jax.jit
@@ -67,16 +83,3 @@ def _run(model: Model, image: jax.Array) -> Faces:
     classes = model.networks.expression.config.classes
     faces = assemble(jax.tree.map(arrange, measured), scores, classes, image.shape, jnp)
     return replace(faces, overflow=found.scores[-1] > 0)
-
-
-def _as_floats(image: jax.Array) -> jax.Array:
-    if image.ndim != 3 or image.shape[2] != 3 or not image.size:
-        raise ValueError(
-            f"a model takes one RGB image (H, W, 3) with the channels last, got shape {image.shape}; "
-            "use jax.vmap for a batch"
-        )
-    if image.dtype == jnp.uint8:
-        return image.astype(jnp.float32) / 255
-    if not jnp.issubdtype(image.dtype, jnp.floating):
-        raise ValueError(f"a model takes uint8, or floats from 0 to 1, got {image.dtype}")
-    return image.astype(jnp.float32)

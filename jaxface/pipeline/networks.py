@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
+from jaxface.models.backbone_net import BackboneNet
 from jaxface.models.detector import DetectorNet
 from jaxface.models.expression import ExpressionNet
 from jaxface.models.landmarks import LandmarkStage
@@ -27,7 +28,7 @@ class FaceNetworks(NamedTuple):
 
     cascade: tuple[LandmarkStage, ...]
     pose: PoseModel
-    expression: ExpressionNet
+    expression: ExpressionNet | BackboneNet
 
 
 def load_detector(run: Run = None) -> DetectorNet:
@@ -38,8 +39,8 @@ def load_cascade(run: Run = None) -> tuple[LandmarkStage, ...]:
     return tuple(load_model(LandmarkStage, _weights(run and Path(run, name), f"landmarks-{name}")) for name in CASCADE)
 
 
-def load_expression(run: Run = None) -> ExpressionNet:
-    return load_model(ExpressionNet, _weights(run, "expression"))
+def load_expression(run: Run = None) -> ExpressionNet | BackboneNet:
+    return load_model((ExpressionNet, BackboneNet), _weights(run, "expression"))
 
 
 def load_face_networks(landmarks: Run = None, expression: Run = None) -> FaceNetworks:

@@ -12,9 +12,9 @@ import numpy as np
 
 from jaxface.io.errors import MediaError
 from jaxface.io.photos import Photo, to_rgb
-from jaxface.pipeline.analyzer import Analyzer, Found, get_analyzer
+from jaxface.pipeline.analyzer import Analyzer, Found
 from jaxface.pipeline.faces import Faces
-from jaxface.pipeline.networks import Runs
+from jaxface.pipeline.frontal import Choices, analyzer_for
 
 _CHUNK = 16
 _BYTES_AT_ONCE = 32_000_000
@@ -24,24 +24,25 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def analyze(photo: Photo, **runs: Unpack[Runs]) -> Faces:
+def analyze(photo: Photo, **choices: Unpack[Choices]) -> Faces:
     """Every face in a photo, best first, as NumPy arrays.
 
     `photo` is a path, a PIL image, or an array (H, W) or (H, W, channels): grey, RGB or RGBA; uint8,
     uint16 or floats from 0 to 1. A file that cannot be read raises `MediaError`. `detector`,
     `landmarks` and `expression` each name a run of `jaxface train` to use instead of the shipped stage.
+    `frontal` is a photo of one person, whose 3D shape every face's pose is then measured against.
     """
-    analyzer, pixels = get_analyzer(**runs), to_rgb(photo)
+    analyzer, pixels = analyzer_for(**choices), to_rgb(photo)
     return analyzer.faces(analyzer([pixels])[0], pixels.shape)
 
 
-def analyze_many(photos: Iterable[Photo], **runs: Unpack[Runs]) -> Iterator[Faces]:
+def analyze_many(photos: Iterable[Photo], **choices: Unpack[Choices]) -> Iterator[Faces]:
     """`analyze` for each photo, in order and in batches. A file that cannot be read raises in its turn."""
     if isinstance(photos, str | os.PathLike):
         raise ValueError(f"analyze_many takes an iterable of photos, got the single path {photos}")
     # Pixels are copied as they are drawn, since a generator may reuse its buffer or close its image.
     drawn = (photo if isinstance(photo, str | os.PathLike) else to_rgb(photo).copy() for photo in photos)
-    analyzer = get_analyzer(**runs)
+    analyzer = analyzer_for(**choices)
     for result in map_photos(analyzer, drawn, to_rgb, lambda _, pixels, found: analyzer.faces(found, pixels.shape)):
         if isinstance(result, MediaError):
             raise result

@@ -14,22 +14,21 @@ from jaxface.io.photos import to_rgb
 from jaxface.io.results import FaceRecord, FrameRecord
 from jaxface.io.video_reader import count_frames
 from jaxface.io.video_writer import VideoWriter
-from jaxface.pipeline.analyzer import Analyzer, Found, get_analyzer
+from jaxface.pipeline.analyzer import Analyzer, Found
 from jaxface.pipeline.faces import Faces
-from jaxface.pipeline.networks import Runs
 from jaxface.pipeline.photos import map_photos
 
 
 def analyze_sources(
-    sources: Sequence[str], drawings: Mapping[str, Path], runs: Runs, *, smooth: bool
+    sources: Sequence[str], drawings: Mapping[str, Path], analyzer: Analyzer, *, smooth: bool
 ) -> Generator[FrameRecord, None, None]:
     """A record for each photo, frame and failure, in order. Sources in `drawings` are drawn to their paths."""
     for videos, group in groupby(sources, is_video):
         if videos:
             for source in group:
-                yield from _video_records(source, drawings.get(source), runs, smooth)
+                yield from _video_records(source, drawings.get(source), analyzer, smooth)
         else:
-            yield from _photo_records(list(group), drawings, get_analyzer(**runs))
+            yield from _photo_records(list(group), drawings, analyzer)
 
 
 def count_records(sources: Sequence[str]) -> int:
@@ -67,14 +66,14 @@ def _photo_records(sources: Sequence[str], drawings: Mapping[str, Path], analyze
         yield FrameRecord(source, error=result.reason) if isinstance(result, MediaError) else result
 
 
-def _video_records(source: str, drawing: Path | None, runs: Runs, smooth: bool) -> Iterator[FrameRecord]:
-    from jaxface.pipeline.video import analyze_video  # slow to import, and photos do without it
+def _video_records(source: str, drawing: Path | None, analyzer: Analyzer, smooth: bool) -> Iterator[FrameRecord]:
+    from jaxface.pipeline.video import track_video  # slow to import, and photos do without it
 
     done = 0
     with ExitStack() as stack:
         writer = stack.enter_context(closing(VideoWriter(drawing))) if drawing else None
         try:
-            for frame in analyze_video(source, smooth=smooth, **runs):
+            for frame in track_video(analyzer, source, smooth=smooth):
                 faces = face_records(frame.faces, frame.ids)
                 if writer and frame.image is not None:
                     writer.write(draw_faces(frame.image, faces), frame.time_s, frame.pixel_aspect)

@@ -57,8 +57,9 @@ class DetectorStage:
 
 
 class FaceStage:
-    def __init__(self, networks: FaceNetworks) -> None:
-        self._run = Batched(measure_face, networks)
+    def __init__(self, networks: FaceNetworks, like: "FaceStage | None" = None) -> None:
+        """`like` is a stage for networks of the same shapes, whose compiled code is shared."""
+        self._run = like._run.with_weights(networks) if like else Batched(measure_face, networks)
 
     def __call__(self, faces: Sequence[tuple[np.ndarray, ops.View]]) -> list[Measurement]:
         """A measurement for each pair of a uint8 photo and the view in which a face is expected."""

@@ -11,9 +11,9 @@ import numpy as np
 
 from jaxface import ops
 from jaxface.io.video_reader import read_video
-from jaxface.pipeline.analyzer import get_analyzer
+from jaxface.pipeline.analyzer import Analyzer
 from jaxface.pipeline.faces import Faces
-from jaxface.pipeline.networks import Runs
+from jaxface.pipeline.frontal import Choices, analyzer_for
 from jaxface.pipeline.tracking import Tracker
 
 
@@ -35,12 +35,15 @@ class Frame:
     """Why a damaged frame has no faces."""
 
 
-def analyze_video(path: str | os.PathLike[str], *, smooth: bool = True, **runs: Unpack[Runs]) -> Iterator[Frame]:
+def analyze_video(path: str | os.PathLike[str], *, smooth: bool = True, **choices: Unpack[Choices]) -> Iterator[Frame]:
     """Every frame of a local video, with its faces tracked and, unless `smooth` is false, smoothed.
 
     A file that cannot be read raises `MediaError`; one that is cut short does so after its good frames.
     """
-    analyzer = get_analyzer(**runs)
+    yield from track_video(analyzer_for(**choices), path, smooth=smooth)
+
+
+def track_video(analyzer: Analyzer, path: str | os.PathLike[str], *, smooth: bool) -> Iterator[Frame]:
     tracker = Tracker(analyzer, smooth=smooth)
     for index, (time_s, image, pixel_aspect) in enumerate(read_video(Path(path))):
         tracked = {} if image is None else tracker.step(image, time_s)

@@ -13,6 +13,7 @@ import pytest
 from PIL import Image
 from scenes import head, scene, write_clip
 
+import jaxface
 from jaxface import ops
 from jaxface.cli import SAMPLE_PHOTO
 from jaxface.io.video_reader import read_video
@@ -173,3 +174,11 @@ def test_using_the_library_changes_no_jax_setting():
         "assert all(jax.config.values[name] == value for name, value in before.items())"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_frontal_photo_sets_the_pose_and_a_bad_one_writes_nothing(run, photo):
+    assert run("analyze", SAMPLE_PHOTO, "--frontal", SAMPLE_PHOTO, "-o", "faces.jsonl")[0] == 0
+    pitch = json.loads(Path("faces.jsonl").read_text())["pitch_deg"]
+    assert pitch == pytest.approx(jaxface.analyze(photo, frontal=photo).pose.pitch_deg[0], abs=0.02)
+    status, _, messages = run("analyze", SAMPLE_PHOTO, "--frontal", "nobody.jpg", "-o", "other.csv")
+    assert (status, "nobody.jpg" in messages, Path("other.csv").exists()) == (2, True, False)
