@@ -3,7 +3,7 @@
 import gc
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -25,6 +25,27 @@ class Stage(StrEnum):
     EXPRESSION = "expression"
     LANDMARKS = "landmarks"
     DETECTOR = "detector"
+
+
+class Head(StrEnum):
+    FLAT = "flat"
+    TREE = "tree"
+
+
+class Backbone(StrEnum):
+    SHIPPED = "shipped"
+    RESNET18 = "resnet18"
+    RESNET34 = "resnet34"
+    INCEPTION_V3 = "inception_v3"
+    VGG16 = "vgg16"
+
+
+class Preset(StrEnum):
+    PALSY = "palsy"
+
+
+def _for_expression(*names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="Expression only", case_sensitive=False, **settings)
 
 
 def _show_version(wanted: bool) -> None:
@@ -49,6 +70,9 @@ def analyze(
     detector: Run = None,
     landmarks: Run = None,
     expression: Run = None,
+    frontal: Annotated[
+        Path | None, typer.Option(metavar="PHOTO", help="Measure the pose against the 3D shape of the person in it.")
+    ] = None,
 ) -> None:
     """Analyse every face in photos and videos."""
     from jaxface.cli.analyze import run
@@ -58,7 +82,7 @@ def analyze(
             inputs,
             output,
             draw,
-            {"detector": detector, "landmarks": landmarks, "expression": expression},
+            {"detector": detector, "landmarks": landmarks, "expression": expression, "frontal": frontal},
             smooth=smooth,
         )
     )
@@ -102,6 +126,17 @@ def train(
     coordinator: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where process 0 listens.")] = None,
     processes: Annotated[int | None, typer.Option(min=1, help="How many train together.")] = None,
     process_id: Annotated[int | None, typer.Option(min=0, help="Which of them this is.")] = None,
+    head: Annotated[Head | None, _for_expression(help="`tree` learns the subjects too. Default: flat.")] = None,
+    backbone: Annotated[Backbone | None, _for_expression(help="An ImageNet network, or the shipped one.")] = None,
+    backbone_weights: Annotated[
+        str | None, _for_expression(metavar="FILE", help="timm's .safetensors, or timm/NAME on the hub.")
+    ] = None,
+    frozen_stages: Annotated[
+        int | None, _for_expression(min=0, max=5, help="Of a backbone's five. Default: 4.")
+    ] = None,
+    mirror: Annotated[bool | None, _for_expression(help="Flip photos at random. Default: on.")] = None,
+    folds: Annotated[int | None, _for_expression(min=2, help="Also cross-validate, split by subject.")] = None,
+    preset: Annotated[Preset | None, _for_expression(help="A folder for each patient; never mirrored.")] = None,
 ) -> None:
     """Train a stage on your own data. The same command resumes a run."""
     if [coordinator, processes, process_id].count(None) not in (0, 3):
@@ -111,13 +146,15 @@ def train(
 
         join_processes(coordinator, processes, process_id)
     from jaxface.cli.training import run_training
+    from jaxface.training.own.expression_options import ExpressionOptions
     from jaxface.training.own.recipe import Options
     from jaxface.training.task import Placement
 
     options = Options(
         steps, batch_size, learning_rate, seed, from_scratch, Placement(shard_parameters, mixed_precision)
     )
-    raise typer.Exit(run_training(task, data, out, options))
+    choices = ExpressionOptions(preset, head, backbone, backbone_weights, frozen_stages, mirror, folds)
+    raise typer.Exit(run_training(task, data, out, options, choices))
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,9 @@ from jaxface.cli.printing import say
 from jaxface.training.own.detector import train_detector
 from jaxface.training.own.evaluation import evaluate
 from jaxface.training.own.expression import train_expression
+from jaxface.training.own.expression_options import ExpressionOptions
 from jaxface.training.own.landmarks import train_landmarks
 from jaxface.training.own.recipe import Options
-
-_RECIPES = {"expression": train_expression, "landmarks": train_landmarks, "detector": train_detector}
 
 
 class _Say(logging.Handler):
@@ -31,10 +31,14 @@ def _prepare() -> None:
     logger.setLevel(logging.INFO)
 
 
-def run_training(task: str, data: Path, out: Path, options: Options) -> int:
+def run_training(task: str, data: Path, out: Path, options: Options, choices: ExpressionOptions) -> int:
+    if task != "expression" and (given := [name for name, value in vars(choices).items() if value is not None]):
+        raise ValueError(f"--{given[0].replace('_', '-')} is only for `jaxface train expression`")
+    expression = partial(train_expression, choices=choices)
+    recipes = {"expression": expression, "landmarks": train_landmarks, "detector": train_detector}
     _prepare()
     try:
-        _RECIPES[task](data, out, options)
+        recipes[task](data, out, options)
     except KeyboardInterrupt:
         say("interrupted; the same command resumes from the last checkpoint")
         return 130
@@ -51,7 +55,7 @@ def run_evaluation(run: Path, data: Path, out: Path) -> None:
     for name, value in results.items():
         parts = value.items() if isinstance(value, dict) else [("", value)]
         for part, number in parts:
-            if type(number) in (int, float) and name != "format_version":
+            if type(number) in (int, float):
                 print(f"{f'{name} {part}':32}{round(number, 2):>8}")
     if results["trained_on_this_data"]:
         say("The run was trained on these photos, so new ones will score worse.")

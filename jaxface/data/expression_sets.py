@@ -18,10 +18,8 @@ _RAF_LIST = "EmoLabel/list_patition_label.txt"
 
 def read_expression_set(root: Path, part: str) -> list[ClassedPhoto]:
     """Whichever layout `root` has. `part`, `train` or `test`, matters only where the set has both."""
-    if table := next((path for path in sorted(root.iterdir()) if path.name.lower() == "labels.csv"), None):
+    if table := find_table(root):
         return read_labels(table)
-    if near := [path for path in root.iterdir() if path.is_file() and path.name.lower().startswith("label")]:
-        raise ValueError(f"{near[0]} looks like a table of labels; save it as CSV, under the name labels.csv")
     if (root / _RAF_LIST).exists():
         return read_raf_db(root, part)
     if (root / "cohn-kanade-images").is_dir():
@@ -29,20 +27,27 @@ def read_expression_set(root: Path, part: str) -> list[ClassedPhoto]:
     return read_class_folders(root)
 
 
+def find_table(root: Path) -> Path | None:
+    if table := next((path for path in sorted(root.iterdir()) if path.name.lower() == "labels.csv"), None):
+        return table
+    if near := [path for path in root.iterdir() if path.is_file() and path.name.lower().startswith("label")]:
+        raise ValueError(f"{near[0]} looks like a table of labels; save it as CSV, under the name labels.csv")
+    return None
+
+
 def read_labels(table: Path) -> list[ClassedPhoto]:
     """Columns `path`, `label` and optionally `subject`. Letter case does not tell labels or subjects apart."""
     rows = list(read_table(table, ("path", "label")))
-    has_subjects, photos = any(row.get("subject") for _, row in rows), {}
-    spellings = _usual_spellings([row["label"] for _, row in rows])
+    photos, spellings = {}, _usual_spellings([row["label"] for _, row in rows])
     for line, row in rows:
         where = f"{table}, line {line}"
-        if empty := [name for name in ("path", "label", *["subject"] * has_subjects) if not row[name]]:
+        if empty := [name for name in ("path", "label") if not row[name]]:
             raise ValueError(f"{where}: the {empty[0]} is empty")
         if _SPREADSHEET_ERROR.fullmatch(row["label"]):
             raise ValueError(f"{where}: the label is a spreadsheet's error, {row['label']}")
         if not (path := _find(table.parent, row["path"])):
             raise ValueError(f"{where}: there is no file {row['path']}")
-        photo = ClassedPhoto(path, spellings[_folded(row["label"])], _folded(row.get("subject", "")), where)
+        photo = ClassedPhoto(path, spellings[folded(row["label"])], folded(row.get("subject", "")), where)
         earlier_line, earlier = photos.setdefault(path.resolve(), (line, photo))
         if (earlier.label, earlier.subject) != (photo.label, photo.subject):
             raise ValueError(f"{where}: {row['path']} has another label or subject in line {earlier_line}")
@@ -61,17 +66,18 @@ def read_class_folders(root: Path) -> list[ClassedPhoto]:
         raise ValueError(f"{root} holds the parts of a data set, not classes; name one part, such as {example}")
     spellings, names = _usual_spellings(labels), [_CK_NAME.match(path.stem) for path in paths]
     subjects = [name[1] if name and all(names) else "" for name in names]
-    return list(map(ClassedPhoto, paths, (spellings[_folded(label)] for label in labels), subjects))
+    return list(map(ClassedPhoto, paths, (spellings[folded(label)] for label in labels), subjects))
 
 
-def read_ck_plus(root: Path) -> list[ClassedPhoto]:
-    """CK+ (Lucey et al.): the last three frames of each sequence that has a label."""
+def read_ck_plus(root: Path, *, neutral: bool = False) -> list[ClassedPhoto]:
+    """CK+ (Lucey et al.): the last three frames of each sequence that has a label, and with `neutral` its first."""
     photos = []
     for file in sorted((root / "Emotion").glob("S*/*/S*_emotion.txt")):
         sequence = file.parent.relative_to(root / "Emotion")
         label = _numbered(_CK_CLASSES, file.read_text(), 0, str(file))
         frames = photos_in(root / "cohn-kanade-images" / sequence)
         photos += [ClassedPhoto(path, label, sequence.parts[0]) for path in frames[-3:]]
+        photos += [ClassedPhoto(path, "neutral", sequence.parts[0]) for path in frames[:1] if neutral]
     return photos
 
 
@@ -95,21 +101,22 @@ def _numbered(classes: tuple[str, ...], code: str, first: int, where: str) -> st
         ) from None
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
+    """Without the differences of letter case, spacing and Unicode form."""
     return unicodedata.normalize("NFC", " ".join(text.split())).casefold()
 
 
 def _usual_spellings(labels: list[str]) -> dict[str, str]:
     """The commonest spelling of each label; of equally common ones, the one with more lower case."""
     counts = Counter(" ".join(label.split()) for label in labels)
-    return {_folded(label): label for label in sorted(counts, key=lambda label: (counts[label], label))}
+    return {folded(label): label for label in sorted(counts, key=lambda label: (counts[label], label))}
 
 
 def _find(folder: Path, typed: str) -> Path | None:
     """The file as Windows would find it: with either slash, in any letter case."""
     for part in Path(typed.replace("\\", "/")).parts:
         if not (folder / part).exists() and folder.is_dir():
-            alike = [path.name for path in folder.iterdir() if _folded(path.name) == _folded(part)]
+            alike = [path.name for path in folder.iterdir() if folded(path.name) == folded(part)]
             part = alike[0] if len(alike) == 1 else part
         folder /= part
     return folder if folder.is_file() else None

@@ -61,7 +61,6 @@ def test_a_labels_table_as_people_save_it(table, text):
     [
         (TABLE.replace("label", "class"), "no header with the columns label"),
         (TABLE.replace("calm", ""), "line 3: the label is empty"),
-        (TABLE.replace("ann", ""), "line 2: the subject is empty"),
         (TABLE.replace("b.jpg", "x.jpg"), "line 3: there is no file img/x.jpg"),
         (TABLE + "img/a.jpg,calm,ann", "line 5: img/a.jpg has another label or subject in line 2"),
         (TABLE.replace("calm", "calm,tired"), "line 3: more cells"),

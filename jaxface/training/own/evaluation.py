@@ -3,6 +3,7 @@
 import heapq
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,15 +13,18 @@ from matplotlib.figure import Figure
 
 from jaxface import ops
 from jaxface.data.own import DataSet, detector_data, expression_data, landmark_data
+from jaxface.data.patients import read_patients
 from jaxface.io import charts
 from jaxface.io.errors import MediaError
-from jaxface.models.storage import FORMAT_VERSION
 from jaxface.pipeline.analyzer import Analyzer, get_analyzer
 from jaxface.pipeline.faces import Faces
 from jaxface.pipeline.photos import map_photos
+from jaxface.training.class_figures import class_figures
+from jaxface.training.labelled_crops import only_faces
 from jaxface.training.matching import match_boxes, match_shape
 from jaxface.training.own import landmarks
-from jaxface.training.own.expression import crop_of, only_faces
+from jaxface.training.own.expression import PATIENTS
+from jaxface.training.run_folder import write_results
 
 _WORST, _FAILURE_NME = 12, 10
 _nme, _mouth_state = jax.jit(ops.nme_outer_eyes), jax.jit(ops.mouth_state)
@@ -37,47 +41,47 @@ def evaluate(run: Path, root: Path, out: Path) -> dict[str, Any]:
     if not (run / "config.json").is_file():
         raise ValueError(f"{run} is not a run: it has no config.json")
     config = json.loads((run / "config.json").read_text())
-    measures = {"ExpressionNet": _expression, landmarks.KIND: _landmarks, "DetectorNet": _detector}
+    expression = partial(_expression, patients=PATIENTS in config.get("variant", "").split())
+    measures = {
+        "ExpressionNet": expression,
+        "BackboneNet": expression,
+        landmarks.KIND: _landmarks,
+        "DetectorNet": _detector,
+    }
     if config.get("kind") not in measures:
         raise ValueError(f"{run} holds a {config.get('kind')}, not an expression, landmarks or detector run")
     figures, pictures, fingerprint = measures[config["kind"]](run, root)
-    results = {"format_version": FORMAT_VERSION, "trained_on_this_data": fingerprint == config.get("data"), **figures}
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "results.json").write_text(json.dumps(results, indent=2) + "\n")
+    results = {"trained_on_this_data": fingerprint == config.get("data"), **figures}
+    write_results(out, results)
     for name, picture in pictures.items():
         picture.savefig(out / f"{name}.png", dpi=110)
     return results
 
 
-def _expression(run: Path, root: Path) -> Evaluation:
-    data, classes = expression_data(root, "test"), get_analyzer(expression=run).classes
+def _expression(run: Path, root: Path, *, patients: bool) -> Evaluation:
+    data = DataSet(root, read_patients(root)) if patients else expression_data(root, "test")
+    classes = get_analyzer(expression=run).classes
     numbers = {name.casefold(): number for number, name in enumerate(classes)}
     if unknown := [photo for photo in data.records if photo.label.casefold() not in numbers]:
         where = unknown[0].where or unknown[0].path
         raise ValueError(f"{where}: the model has no class {unknown[0].label!r}, only {', '.join(classes)}")
-    confusion, worst = np.zeros((len(classes), len(classes)), int), []
-    for photo, face in only_faces(data, run):
+    pairs, worst = [], []
+    for photo, face, crop in only_faces(data, run):
         probs, true = np.asarray(face.measurement.expression_probs), numbers[photo.label.casefold()]
-        confusion[true, probs.argmax()] += 1
+        pairs.append((true, probs.argmax()))
         title = f"{photo.path.name}\n{photo.label}, read as {classes[probs.argmax()]} {probs.max():.0%}"
-        worst = heapq.nsmallest(_WORST, [*worst, (probs[true], charts.Case(title, crop_of(face)))], lambda w: w[0])
-    if not confusion.any():
+        worst = heapq.nsmallest(_WORST, [*worst, (probs[true], charts.Case(title, crop))], lambda w: w[0])
+    if not pairs:
         raise ValueError(f"no photo in {root} has exactly one face")
-    recalls = {
-        name: float(100 * row[i] / row.sum())
-        for i, (name, row) in enumerate(zip(classes, confusion, strict=True))
-        if row.any()
-    }
     figures = {
         "photos": len(data.records),
-        "scored_percent": float(100 * confusion.sum() / len(data.records)),
-        "accuracy_percent": float(100 * confusion.trace() / confusion.sum()),
-        "mean_recall_percent": float(np.mean(list(recalls.values()))),
-        "recall_percent": recalls,
-        "classes": classes,
-        "confusion": confusion.tolist(),
+        "scored_percent": 100 * len(pairs) / len(data.records),
+        **class_figures([true for true, _ in pairs], [found for _, found in pairs], classes),
     }
-    pictures = {"confusion": charts.confusion(confusion, classes), "worst": charts.cases([case for _, case in worst])}
+    pictures = {
+        "confusion": charts.confusion(np.array(figures["confusion"]), classes),
+        "worst": charts.cases([case for _, case in worst]),
+    }
     return Evaluation(figures, pictures, data.fingerprint())
 
 

@@ -1,85 +1,121 @@
 """An expression model for a user's own classes."""
 
+import functools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 from flax import nnx
-from scipy.optimize import linear_sum_assignment
 
 from jaxface.data.holdout import hold_out
 from jaxface.data.own import DataSet, expression_data
+from jaxface.data.patients import read_patients
 from jaxface.data.records import ClassedPhoto
-from jaxface.io.errors import MediaError
-from jaxface.models.expression import ExpressionConfig, ExpressionNet
-from jaxface.pipeline.analyzer import Found, get_analyzer
-from jaxface.pipeline.networks import load_expression
-from jaxface.pipeline.photos import map_photos
-from jaxface.training.expression import ExpressionTask
-from jaxface.training.image_store import store_images
-from jaxface.training.loop import train
+from jaxface.io import charts
+from jaxface.models.backbone_net import BackboneConfig, BackboneNet
+from jaxface.models.backbones import BACKBONES, describe_weights, weights_file
+from jaxface.models.expression import CROP_SIZE, ExpressionConfig, ExpressionNet
+from jaxface.training.cross_validation import Learner, assign_folds, cross_validate, require_classes_outside, with_cache
+from jaxface.training.expression import Network
+from jaxface.training.expression_starts import imagenet_start, shipped_start
+from jaxface.training.labelled_crops import LabelledCrops, classes_of, crop_faces
+from jaxface.training.own.expression_options import SHIPPED_NETWORK, ExpressionOptions
 from jaxface.training.own.recipe import Options, log
-from jaxface.training.predict import predict
-from jaxface.training.run_folder import refuse_other_run
+from jaxface.training.run_folder import refuse_other_run, write_results
+from jaxface.training.task import TrainConfig
+
+PATIENTS = "patients"
+"""Marks a run whose data has the layout of `read_patients`."""
 
 _MOST_CLASSES = 100
 _SMOOTHING = 0.1
 
+_Start = Callable[[LabelledCrops, np.ndarray], Network]
 
-def train_expression(root: Path, out: Path, options: Options) -> None:
-    data = expression_data(root, "train")
-    classes = tuple(sorted({photo.label for photo in data.records}, key=str.casefold))
+
+def train_expression(root: Path, out: Path, options: Options, choices: ExpressionOptions | None = None) -> None:
+    choices = (choices or ExpressionOptions()).settled()
+    if choices.folds and jax.process_count() > 1:
+        raise ValueError("cross-validation runs in one process")
+    data = DataSet(root, read_patients(root)) if choices.preset else expression_data(root, "train")
+    _check_labels(data, choices)
+    marks = {"tree": choices.head == "tree", "unmirrored": not choices.mirror, PATIENTS: choices.preset}
+    config = options.config(data.fingerprint(), len(data.records), rate=5e-4, epochs=15)
+    config = replace(config, variant=" ".join(compress(marks, marks.values())))
+    plan = _own_network if choices.backbone == SHIPPED_NETWORK else _backbone
+    kind, shape, config, start = plan(classes_of(data), config, options, choices)
+    refuse_other_run(out, {"kind": kind.__name__, **vars(config)})
+
+    faces = crop_faces(data, shape, out)
+    _require_each(faces.classes, faces.photos, "usable photo")
+    folds = _folds(faces.photos, choices.folds, options.seed) if choices.folds else None
+    tree, mirror = choices.head == "tree", bool(choices.mirror)
+    learner = Learner(functools.partial(start, faces), config, tree, mirror, _SMOOTHING, options.placement)
+    learner.train(faces, _validation_mask(faces.photos, options.seed), out)
+    if folds is not None:
+        _cross_validate(learner, faces, folds, len(data.records), out / f"cross-validation-{choices.folds}")
+
+
+def _own_network(
+    classes: tuple[str, ...], config: TrainConfig, options: Options, _: ExpressionOptions
+) -> tuple[type, tuple[int, ...], TrainConfig, _Start]:
+    def start(faces: LabelledCrops, held: np.ndarray) -> Network:
+        if options.from_scratch:
+            return ExpressionNet(ExpressionConfig(classes), rngs=nnx.Rngs(options.seed))
+        return shipped_start(faces, held, options.seed)
+
+    return ExpressionNet, (CROP_SIZE, CROP_SIZE), config, start
+
+
+def _backbone(
+    classes: tuple[str, ...], config: TrainConfig, options: Options, choices: ExpressionOptions
+) -> tuple[type, tuple[int, ...], TrainConfig, _Start]:
+    name = str(choices.backbone)
+    kind, model = BACKBONES[name], BackboneConfig(classes, name, BACKBONES[name].crop_size)
+    if options.from_scratch:
+        if choices.backbone_weights or choices.frozen_stages:
+            raise ValueError("--from-scratch goes with neither --backbone-weights nor --frozen-stages")
+        network = BackboneNet(replace(model, frozen_stages=0), rngs=nnx.Rngs(options.seed))
+    else:
+        weights = weights_file(choices.backbone_weights or kind.repository)
+        frozen = model.frozen_stages if choices.frozen_stages is None else choices.frozen_stages
+        network = imagenet_start(replace(model, frozen_stages=frozen), weights, options.seed)
+        config = replace(config, origin=describe_weights(name, weights))
+    config = replace(config, optimizer="adam", learning_rate=options.learning_rate or kind.rate)
+    return BackboneNet, network.crop_shape, config, lambda faces, held: network
+
+
+def _cross_validate(learner: Learner, faces: LabelledCrops, folds: np.ndarray, photos: int, out: Path) -> None:
+    cached = functools.cache(lambda: with_cache(faces, learner.start(folds == 0), mirror=learner.mirror))
+    figures = cross_validate(learner, cached, faces, folds, out)
+    write_results(out, {"photos": photos, "scored_percent": 100 * len(faces.photos) / photos, **figures})
+    charts.confusion(np.array(figures["confusion"]), faces.classes).savefig(out / "confusion.png", dpi=110)
+    over_folds = figures["fold_accuracy_percent"]
+    log.info(
+        f"on people not seen: {figures['accuracy_percent']:.1f}% of {len(faces.photos)} photos right; the folds run "
+        f"from {min(over_folds['values']):.1f} to {max(over_folds['values']):.1f}%. See {out}."
+    )
+
+
+def _check_labels(data: DataSet[ClassedPhoto], choices: ExpressionOptions) -> None:
+    classes, subjects = classes_of(data), {photo.subject for photo in data.records}
     if not 2 <= len(classes) <= _MOST_CLASSES:
         raise ValueError(
-            f"{root} must hold from 2 to {_MOST_CLASSES} classes; it has {len(classes)}: {classes[0]}, ..."
+            f"{data.root} must hold from 2 to {_MOST_CLASSES} classes; it has {len(classes)}: {classes[0]}, ..."
         )
     _require_each(classes, data.records, "photo")
-    config = options.config(data.fingerprint(), len(data.records), rate=5e-4, epochs=15)
-    refuse_other_run(out, {"kind": ExpressionNet.__name__, **vars(config)})
-
-    photos: list[ClassedPhoto] = []
-    crops = store_images(_crops(data, photos), out)
-    _require_each(classes, photos, "usable photo")
-    labels, held = np.array([classes.index(photo.label) for photo in photos]), _validation_mask(photos, options.seed)
-    training, shares = list(compress(crops, ~held)), (1 - _SMOOTHING) * np.eye(len(classes)) + _SMOOTHING / len(classes)
-    start = (
-        None if options.from_scratch else _adapted(load_expression(), classes, training, labels[~held], options.seed)
-    )
-    rarity = 1 / np.bincount(labels[~held])[labels[~held]]
-    task = ExpressionTask(
-        ExpressionConfig(classes),
-        training=(training, shares[labels[~held]].astype(np.float32)),
-        validation=(np.stack(list(compress(crops, held))), labels[held]),
-        chances=np.sqrt(rarity) / np.sqrt(rarity).sum(),
-    )
-    train(task, config, out, options.placement, start=start)
-
-
-def only_faces(data: DataSet[ClassedPhoto], run: Path | None = None) -> Iterator[tuple[ClassedPhoto, Found]]:
-    """The photos with exactly one face, and that face. The others are reported."""
-    paths = [photo.path for photo in data.records]
-    results = map_photos(get_analyzer(expression=run), paths, data.read, lambda _, pixels, found: found)
-    for photo, found in zip(data.records, results, strict=True):
-        if isinstance(found, MediaError):
-            log.warning(f"left out {photo.path}: {found.reason}")
-        elif len(found) != 1:
-            log.warning(f"left out {photo.path}: " + (f"{len(found)} faces" if found else "no face"))
-        else:
-            yield photo, found[0]
-
-
-def crop_of(face: Found) -> np.ndarray:
-    return np.round(255 * np.asarray(face.measurement.expression_crop)).astype(np.uint8)
-
-
-def _crops(data: DataSet[ClassedPhoto], used: list[ClassedPhoto]) -> Iterator[np.ndarray]:
-    log.info(f"finding the faces in {len(data.records)} photos")
-    for photo, face in only_faces(data):
-        used.append(photo)
-        yield crop_of(face)
+    if (choices.head == "tree" or choices.folds) and len(subjects - {""}) < 2:
+        needs = "--folds" if choices.folds else "--head tree"
+        raise ValueError(f"{needs} needs at least two subjects; list them in the subject column of a labels.csv")
+    if "" in subjects and len(subjects) > 1 and (choices.head != "tree" or choices.folds):
+        photo = next(photo for photo in data.records if not photo.subject)
+        raise ValueError(f"{photo.where or photo.path}: the subject is empty")
+    if choices.folds and choices.folds > len(subjects):
+        raise ValueError(f"{len(subjects)} subjects are too few for {choices.folds} folds; lower --folds")
 
 
 def _require_each(classes: Sequence[str], photos: Sequence[ClassedPhoto], noun: str) -> None:
@@ -89,9 +125,20 @@ def _require_each(classes: Sequence[str], photos: Sequence[ClassedPhoto], noun: 
             raise ValueError(f"the class {name!r} has {has}; each needs at least two. Is it misspelt?")
 
 
+def _folds(photos: Sequence[ClassedPhoto], count: int, seed: int) -> np.ndarray:
+    subjects = [photo.subject for photo in photos]
+    folds = assign_folds(subjects, count, seed)
+    require_classes_outside(folds, [photo.label for photo in photos])
+    for fold in range(count):
+        log.info(f"fold {fold + 1} tests on {', '.join(sorted(set(compress(subjects, folds == fold)))[:20])}")
+    return folds
+
+
 def _validation_mask(photos: Sequence[ClassedPhoto], seed: int) -> np.ndarray:
     labels, subjects = [photo.label for photo in photos], [photo.subject for photo in photos]
-    held = hold_out(subjects, labels, seed)
+    held, named = np.zeros(len(photos), bool), np.array(subjects) != ""
+    if named.any():  # a photo without a subject may show anyone, so it is only trained on
+        held[named] = hold_out(list(compress(subjects, named)), list(compress(labels, named)), seed)
     who = f"of the subjects {', '.join(sorted(set(compress(subjects, held)))[:20])}"
     if not held.any():
         held = hold_out([str(index) for index in range(len(photos))], labels, seed)
@@ -101,22 +148,3 @@ def _validation_mask(photos: Sequence[ClassedPhoto], seed: int) -> np.ndarray:
     counts = ", ".join(f"{name} {count}" for name, count in sorted(Counter(compress(labels, ~held)).items()))
     log.info(f"training on {np.sum(~held)} photos ({counts}); validating on {np.sum(held)} {who}")
     return held
-
-
-def _adapted(
-    shipped: ExpressionNet, classes: tuple[str, ...], crops: Sequence[np.ndarray], labels: np.ndarray, seed: int
-) -> ExpressionNet:
-    """The shipped trunk, with each new class starting from the shipped capsule that tells it apart best."""
-    sample = np.concatenate([np.flatnonzero(labels == label)[:100] for label in range(len(classes))])
-    logits = predict(shipped, np.stack([crops[index] for index in sample]))
-    means = np.stack([logits[labels[sample] == label].mean(axis=0) for label in range(len(classes))])
-    new, old = linear_sum_assignment(means - means.mean(axis=0), maximize=True)
-    model = ExpressionNet(ExpressionConfig(classes, shipped.config.widths), rngs=nnx.Rngs(seed))
-    model.trunk, model.log_sharpness = shipped.trunk, shipped.log_sharpness
-    shape = model.vote_weights.shape
-    votes = model.vote_weights[...].reshape(*shape[:2], len(classes), -1)
-    known = shipped.vote_weights[...].reshape(*shape[:2], len(shipped.config.classes), -1)
-    # Routing shares each input among the classes, so fewer classes need weaker votes.
-    votes = votes.at[:, :, new].set(known[:, :, old] * len(classes) / len(shipped.config.classes))
-    model.vote_weights[...] = jnp.reshape(votes, shape)
-    return model
