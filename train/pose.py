@@ -11,14 +11,14 @@ from jaxface.pipeline.networks import load_cascade
 from jaxface.training.loop import train
 from jaxface.training.pose import PoseTask
 from jaxface.training.script import parse_arguments
-from jaxface.training.shape_fitting import fit_shapes
+from jaxface.training.shape_fitting import ShapeFitter
 from jaxface.training.task import TrainConfig
 
-arguments, cascade = parse_arguments(__doc__), load_cascade()
+arguments, fit_shapes = parse_arguments(__doc__), ShapeFitter(load_cascade())
 
 
 def shapes_and_poses(faces: list[LabelledFace]) -> tuple[np.ndarray, np.ndarray]:
-    shapes = fit_shapes(cascade, [read_photo(face.path) for face in faces], np.stack([face.points for face in faces]))
+    shapes = fit_shapes([read_photo(face.path) for face in faces], np.stack([face.points for face in faces]))
     return shapes, np.stack([face.pose_deg for face in faces])
 
 

@@ -1,6 +1,6 @@
 """The pictures of an evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -72,6 +72,19 @@ def curve(x: np.ndarray, percent: np.ndarray, x_label: str, y_label: str, x_limi
     axes.step(np.r_[0, x, max(end, np.max(x, initial=0))], np.r_[0, percent, np.max(percent, initial=0)], where="post")
     axes.set(xlabel=x_label, ylabel=y_label, xlim=(0, end), ylim=(0, 101))
     axes.grid(alpha=0.25)
+    return figure
+
+
+def epoch_curves(runs: Mapping[str, Mapping[str, Sequence[float]]]) -> Figure:
+    """A panel for each measure, with a line for each run."""
+    measures = list(next(iter(runs.values())))
+    figure = Figure(figsize=(5 * len(measures), 4), layout="constrained")
+    for axes, measure in zip(figure.subplots(1, len(measures), squeeze=False)[0], measures, strict=True):
+        for name, curves in runs.items():
+            axes.plot(np.arange(len(curves[measure])) + 1, curves[measure], ".-", label=plain_text(name))
+        axes.set(xlabel="epoch", ylabel=measure)
+        axes.grid(alpha=0.25)
+    figure.axes[0].legend()
     return figure
 
 

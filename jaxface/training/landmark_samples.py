@@ -11,10 +11,9 @@ import numpy as np
 from jaxface import ops
 from jaxface.data.records import LabelledFace
 from jaxface.models.landmarks import StageConfig
+from jaxface.ops.shapes import MIRROR_FIVE
 from jaxface.training import augment
 from jaxface.training.detector_samples import five_point_down
-
-_FIVE_MIRRORED = [1, 0, 2, 4, 3]
 
 
 @dataclass(frozen=True)
@@ -100,6 +99,6 @@ def _targets(face: LabelledFace | None, matrix: np.ndarray, mirror: bool) -> dic
     elif face:
         five = augment.move_points(matrix, face.points)
     if mirror:
-        shape, weights, five = shape[ops.MIRROR], weights[ops.MIRROR], five[_FIVE_MIRRORED]
+        shape, weights, five = shape[ops.MIRROR], weights[ops.MIRROR], five[MIRROR_FIVE]
     targets = {"shape": shape, "weights": weights, "five": five, "is_face": face is not None}
     return {name: np.asarray(target, np.float32) for name, target in targets.items()}

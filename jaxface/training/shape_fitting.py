@@ -3,23 +3,51 @@
 from collections.abc import Sequence
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxface import ops
 from jaxface.models.landmarks import LandmarkStage
 from jaxface.pipeline.batching import Batched
-from jaxface.pipeline.cascade import fit_shape
+from jaxface.pipeline.cascade import CONSTRAINT, fit_shape
 from jaxface.pipeline.patch import Patch, Window
 from jaxface.pipeline.stages import cut_patch
 
+_BATCH = 4
 
-def fit_shapes(cascade: Sequence[LandmarkStage], images: Sequence[np.ndarray], true: np.ndarray) -> np.ndarray:
-    """Shapes (N, 68, 2), each started from the view of its `true` shape."""
 
-    def fit(cascade: Sequence[LandmarkStage], patch: jax.Array, window: Window, view: ops.View) -> jax.Array:
-        return window.to_photo(fit_shape(cascade, Patch(patch / 255), window.to_patch(view))[0])
+class ShapeFitter:
+    """Runs a cascade on faces, each started from the view of its `true` shape."""
 
-    views = map(ops.View, *jax.device_get(jax.vmap(ops.face_view)(jnp.asarray(true))))
-    examples = [cut_patch(image, view) for image, view in zip(images, views, strict=True)]
-    return np.stack(Batched(fit, cascade)(examples, 4))
+    def __init__(self, cascade: Sequence[LandmarkStage]) -> None:
+        self._run = Batched(_fit, cascade)
+
+    def __call__(
+        self,
+        images: Sequence[np.ndarray] | np.ndarray,
+        true: np.ndarray,
+        mouth_probs: np.ndarray | None = None,
+        constraint: ops.MouthConstraint = CONSTRAINT,
+    ) -> np.ndarray:
+        """Shapes (N, 68, 2). Without `mouth_probs` (N, 3), each stage classifies the mouth itself."""
+        views = map(ops.View, *jax.device_get(_face_views(true)))
+        opinions = np.zeros((len(true), 3)) if mouth_probs is None else mouth_probs
+        faces = [
+            (*cut_patch(image, view), tuple(constraint), *([] if mouth_probs is None else [probs]))
+            for image, view, probs in zip(images, views, opinions, strict=True)
+        ]
+        return np.stack(self._run(faces + faces[:1] * (-len(faces) % _BATCH), _BATCH))[: len(faces)]
+
+
+_face_views = jax.jit(jax.vmap(ops.face_view))
+
+
+def _fit(
+    cascade: Sequence[LandmarkStage],
+    patch: jax.Array,
+    window: Window,
+    view: ops.View,
+    constraint: tuple,
+    mouth_probs: jax.Array | None = None,
+) -> jax.Array:
+    rule = ops.MouthConstraint(*constraint)
+    return window.to_photo(fit_shape(cascade, Patch(patch / 255), window.to_patch(view), rule, mouth_probs)[0])

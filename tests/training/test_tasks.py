@@ -23,7 +23,7 @@ from jaxface.training.landmark_samples import Jitter, face_examples, guess_shape
 from jaxface.training.landmarks import LandmarkTask
 from jaxface.training.non_faces import non_faces
 from jaxface.training.pose import PoseTask
-from jaxface.training.shape_fitting import fit_shapes
+from jaxface.training.shape_fitting import ShapeFitter
 
 
 @pytest.fixture(scope="module")
@@ -102,4 +102,4 @@ def test_the_pose_task_recovers_the_poses_of_its_own_shape(rng, networks):
 
 
 def test_shapes_for_later_stages_are_the_pipelines(photo, face, networks):
-    assert ops.nme_outer_eyes(fit_shapes(networks.cascade, [photo], face.points[None])[0], face.points) < 1
+    assert ops.nme_outer_eyes(ShapeFitter(networks.cascade)([photo], face.points[None])[0], face.points) < 1

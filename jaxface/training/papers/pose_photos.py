@@ -1,0 +1,128 @@
+"""Niu's method on photos: AFLW2000 against the mean shape, and 300W-LP with and without a frontal photo."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxface import ops
+from jaxface.data.ict import MorphableShape
+from jaxface.data.records import LabelledFace
+from jaxface.io.photos import to_rgb
+from jaxface.models.personal_shape import PersonalShape, PersonalShapeConfig
+from jaxface.models.pose import PoseModel
+from jaxface.ops.shape_regression import align, fit_shape_regression
+from jaxface.pipeline.analyzer import get_analyzer
+from jaxface.pipeline.photos import map_photos
+from jaxface.training.matching import match_shape
+from jaxface.training.papers.pose_variants import fit_rotations
+from jaxface.training.synthetic_faces import Flaws, draw_people, frontal_points
+
+_PHOTO_FLAWS = Flaws(pitch_deg=2, yaw_deg=8, noise_cm=0.2, jaw_noise_cm=0.4, expression=0.7)
+_COMPONENTS = 60
+_FRONTAL_DEG, _CALIBRATION_YAW_DEG = 15, 45
+
+
+class Measured:
+    """Labelled faces that the pipeline finds, with its landmarks."""
+
+    def __init__(self, faces: Sequence[LabelledFace]) -> None:
+        analyzer, self.faces, shapes = get_analyzer(), [], []
+        paths = [face.path for face in faces]
+        results = map_photos(analyzer, paths, to_rgb, lambda _, pixels, found: analyzer.faces(found, pixels.shape))
+        for face, result in zip(faces, results, strict=True):
+            if isinstance(result, Exception):
+                raise result
+            if (index := match_shape(result.boxes, face.points)) is not None:
+                self.faces.append(face)
+                shapes.append(result.landmarks[index])
+        self.shapes, self.found_percent = np.stack(shapes), 100 * len(shapes) / len(faces)
+        self.poses = _poses(self.faces)
+
+
+def aflw2000_results(face: MorphableShape, labelled: Sequence[LabelledFace], calibration: Measured) -> dict[str, Any]:
+    """Nobody there has a frontal photo, so the seven-point variants use the mean shape, tilted to `calibration`."""
+    moderate = np.abs(calibration.poses[:, 0]) < _CALIBRATION_YAW_DEG
+    true = np.stack([face.points for face in calibration.faces])[moderate]
+    pitches = _to_poses(fit_rotations(true, face.neutral)["refined"]).pitch_deg
+    tilt = float(np.median(pitches - calibration.poses[moderate, 1]))
+    mean = face.neutral @ np.asarray(ops.pose_to_rotation(ops.Pose(*np.asarray([0, tilt, 0], np.float32)))).T
+    pose_model, own = get_analyzer().networks.pose, Measured(labelled)
+
+    def rows(shapes: np.ndarray, poses: np.ndarray) -> dict[str, Any]:
+        found = {name: _to_poses(rotations) for name, rotations in fit_rotations(shapes, mean).items()}
+        return {name: _errors(pose, poses) for name, pose in (found | {"default": _fit(pose_model, shapes)}).items()}
+
+    return {
+        "faces": len(labelled),
+        "tilt_deg": tilt,
+        "true_points": rows(np.stack([face.points for face in labelled]), _poses(labelled)),
+        "own_points": {"found_percent": own.found_percent, **rows(own.shapes, own.poses)},
+    }
+
+
+def fit_personal_shape(face: MorphableShape, photos: Measured, count: int) -> PersonalShape:
+    """The regression for real photos: fitted on `count` flawed views, and centred on the frontal ones of `photos`."""
+    rng = np.random.default_rng(0)
+    people = draw_people(rng, face, count)
+    fit = jax.jit(fit_shape_regression, static_argnames="components")
+    regression = fit(frontal_points(rng, face, people, _PHOTO_FLAWS), people, components=_COMPONENTS)
+    # The cascade does not put its points quite where the morphable face has them.
+    real = photos.shapes[list(_frontal_photos(photos, _FRONTAL_DEG).values())]
+    real = np.concatenate([real, real[:, ops.MIRROR] * np.asarray([-1, 1], np.float32)])
+    real = jax.jit(jax.vmap(align, (0, None)))(real, regression.frontal_mean)
+    model = PersonalShape(PersonalShapeConfig(_COMPONENTS))
+    for part, value in zip(model.parts, regression._replace(frontal_mean=real.mean(axis=0)), strict=True):
+        part[...] = value
+    return model
+
+
+def frontal_results(model: PersonalShape, photos: Measured) -> dict[str, Any]:
+    """Errors on each person's other photos, when their frontal one is level to within 4 degrees of pitch, or 15."""
+    pose_model, results = get_analyzer().networks.pose, {}
+    for most_pitch in (4, _FRONTAL_DEG):
+        frontal = _frontal_photos(photos, most_pitch)
+        sources = np.array([frontal.get(_person(face), index) for index, face in enumerate(photos.faces)])
+        others = sources != np.arange(len(sources))
+        if others.any():
+            shapes, poses = photos.shapes[others], photos.poses[others]
+            results[f"pitch_within_{most_pitch}"] = {
+                "people": len(frontal),
+                "photos": len(shapes),
+                "default": _errors(_fit(pose_model, shapes), poses),
+                "frontal": _errors(_fit_personal(model, pose_model, photos.shapes[sources[others]], shapes), poses),
+            }
+    return results
+
+
+def _person(face: LabelledFace) -> str:
+    return face.path.stem.rpartition("_")[0]
+
+
+def _frontal_photos(photos: Measured, most_pitch: float) -> dict[str, int]:
+    """For each person whose real photo, the one that the others are warped from, is frontal: its place."""
+    level = (np.abs(photos.poses[:, 0]) < _FRONTAL_DEG) & (np.abs(photos.poses[:, 1]) < most_pitch)
+    return {_person(face): i for i, face in enumerate(photos.faces) if level[i] and face.path.stem.endswith("_0")}
+
+
+def _poses(faces: Sequence[LabelledFace]) -> np.ndarray:
+    return np.array([face.pose_deg for face in faces])
+
+
+def _errors(found: ops.Pose, true: np.ndarray) -> dict[str, float]:
+    errors = np.asarray(_pose_errors(found, ops.Pose(*true.T))).mean(axis=0)
+    return {"mean_deg": float(errors.mean()), **dict(zip(ops.Pose._fields, errors.tolist(), strict=True))}
+
+
+@jax.jit
+def _fit(pose_model: PoseModel, shapes: jax.Array) -> ops.Pose:
+    return jax.vmap(pose_model)(shapes)
+
+
+@jax.jit
+def _fit_personal(model: PersonalShape, pose_model: PoseModel, frontal: jax.Array, shapes: jax.Array) -> ops.Pose:
+    return jax.vmap(lambda frontal, shape: model.fitted(pose_model, frontal)(shape))(frontal, shapes)
+
+
+_to_poses, _pose_errors = jax.jit(jax.vmap(ops.rotation_to_pose)), jax.jit(jax.vmap(ops.pose_error_deg))
