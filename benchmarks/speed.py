@@ -9,28 +9,17 @@ import argparse
 import json
 import os
 import shutil
-import subprocess
 import tempfile
-import venv
 from pathlib import Path
 
 import numpy as np
 from measuring import JAXFACE, Cost, run
+from peers import peer_python
 from PIL import Image
 
 from jaxface.data.ict import read_ict
 
 PHOTOS, FEW, REPEATS = 1000, 100, 3
-
-
-def peer_python(environment: Path) -> Path:
-    python = environment / "bin" / "python"
-    if not python.exists():
-        venv.create(environment, with_pip=True)
-        packages = ["numpy==1.26.*", "opencv-python-headless<4.12", "dlib-bin", "face_recognition_models"]
-        for more in (packages, ["--no-deps", "fer==25.10.3", "tflite-runtime"]):
-            subprocess.run([python, "-m", "pip", "install", "--quiet", *more], check=True)
-    return python
 
 
 def make_folders(data: Path, work: Path) -> None:

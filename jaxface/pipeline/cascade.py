@@ -9,7 +9,7 @@ from jaxface import ops
 from jaxface.models.landmarks import LandmarkStage
 from jaxface.pipeline.patch import Patch
 
-CONSTRAINT = ops.MouthConstraint()
+CONSTRAINT = ops.MouthConstraint(closed_below=0.15, sure_from=0.6)
 """What `train/mouth_constraint.py` chooses on validation faces."""
 
 
