@@ -35,12 +35,14 @@ def data():
 
 @pytest.fixture(scope="session")
 def imagenet():
-    """Gives a backbone's weights file from the hub."""
+    """Gives a backbone's weights file from the hub. With JAXFACE_HUB set, ResNet-18 must be there."""
 
     def download(name):
         try:
             return weights_file(BACKBONES[name].repository)
         except ValueError as error:
+            if os.environ.get("JAXFACE_HUB") and name == "resnet18":
+                raise
             pytest.skip(str(error))
 
     return download

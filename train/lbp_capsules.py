@@ -1,13 +1,12 @@
 """Huang et al.'s capsule networks and two controls, on FER+.
 
-With `--protocol ck+` or `raf-db`, DIR is that data set's own folder, and the run follows the paper:
-Haar crops, its split, random weights and its 200 epochs.
+With `--protocol ck+` or `raf-db`, DIR is that data set's own folder, and the run has the paper's Haar crops,
+split and 200 epochs, from random weights.
 """
 
-from jaxface.models.backbones import load_backbone
 from jaxface.training.papers import capsule_protocols
 from jaxface.training.papers.lbp_capsules import VARIANTS, compare_networks, paper_schedule, schedule
-from jaxface.training.run_folder import write_results
+from jaxface.training.run_folder import claim, write_results
 from jaxface.training.script import experiment_parser
 
 parser = experiment_parser(__doc__)
@@ -32,6 +31,7 @@ else:
 weights = arguments.backbone_weights
 if ours and not weights:  # the older weights adapt sooner; a quick run shares the default download
     weights = "timm/resnet18.a1_in1k" if arguments.quick else "timm/resnet18.tv_in1k"
-resnet18 = load_backbone("resnet18", weights) if weights else None
-results = compare_networks(protocol, config, arguments.networks, arguments.out, resnet18=resnet18, mirror=ours)
-write_results(arguments.out, {"quick": arguments.quick, "protocol": arguments.protocol, **results})
+settings = {"protocol": arguments.protocol, "quick": arguments.quick}
+claim(arguments.out, settings)
+results = compare_networks(protocol, config, arguments.networks, arguments.out, resnet18=weights, mirror=ours)
+write_results(arguments.out, settings | results)

@@ -1,7 +1,7 @@
 """Peng, Zhang and Hu's tree softmax against a flat one, on RAVDESS.
 
-With `--protocol ck+` or `palsy`, DIR is that data set's own folder, and the run follows the paper:
-its splits, and all of each of its three backbones trained.
+With `--protocol ck+` or `palsy`, DIR is that data set's own folder, and the run has the paper's splits and
+trains the whole of its three backbones. The paper gives no schedule.
 """
 
 from dataclasses import replace
@@ -11,7 +11,7 @@ from jaxface.data.own import DataSet
 from jaxface.data.patients import read_patients
 from jaxface.models.backbones import BACKBONES
 from jaxface.training.papers.tree_softmax import Plan, by_clip, by_frame, by_person, compare_heads, palsy_split
-from jaxface.training.run_folder import write_results
+from jaxface.training.run_folder import claim, read_results, write_results
 from jaxface.training.script import experiment_parser
 
 parser = experiment_parser(__doc__)
@@ -36,6 +36,9 @@ backbones = arguments.backbones or backbones
 if arguments.backbone_weights and len(backbones) > 1:
     parser.error("--backbone-weights fits one backbone; name it with --backbones")
 
-data, out = DataSet(root, photos), arguments.out
-results = {name: compare_heads(data, name, arguments.backbone_weights, plan, out / name) for name in backbones}
-write_results(out, {"quick": quick, "protocol": arguments.protocol, "backbones": results})
+data, out, settings = DataSet(root, photos), arguments.out, {"protocol": arguments.protocol, "quick": quick}
+claim(out, settings)
+results = read_results(out).get("backbones", {})
+for name in backbones:
+    results[name] = compare_heads(data, name, arguments.backbone_weights, plan, out / name)
+    write_results(out, {**settings, "backbones": results})

@@ -70,7 +70,12 @@ def read_class_folders(root: Path) -> list[ClassedPhoto]:
 
 
 def read_ck_plus(root: Path, *, neutral: bool = False) -> list[ClassedPhoto]:
-    """CK+ (Lucey et al.): the last three frames of each sequence that has a label, and with `neutral` its first."""
+    """CK+ (Lucey et al.): the last three frames of each sequence that has a label, and with `neutral` its first.
+
+    The CK+48 copy, a folder for each class, is read as it is.
+    """
+    if not (root / "cohn-kanade-images").is_dir():
+        return [photo for photo in read_class_folders(root) if photo.subject]
     photos = []
     for file in sorted((root / "Emotion").glob("S*/*/S*_emotion.txt")):
         sequence = file.parent.relative_to(root / "Emotion")

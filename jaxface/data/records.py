@@ -56,9 +56,12 @@ def photos_in(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise ValueError(f"there is no folder {folder}")
     paths = [Path(source) for source in find_sources([str(folder)])[0] if not is_video(source)]
-    return [
-        path for path in paths if path.parent.parent.name != "evaluation" or not (path.parent / "results.json").exists()
-    ]
+    return [path for path in paths if not _is_chart(path)]
+
+
+def _is_chart(path: Path) -> bool:
+    of_a_run = path.parent.parent.name == "evaluation" or path.parent.name.startswith("cross-validation-")
+    return of_a_run and (path.parent / "results.json").exists()
 
 
 R = TypeVar("R", LabelledFace, LabelledPhoto)

@@ -27,6 +27,10 @@ class FernConfig:
     directions: int = 64
     """A stage moves the shape along this many principal components of the errors that it met."""
 
+    def __post_init__(self) -> None:
+        if self.pixels > 2048:
+            raise ValueError(f"a stage reads at most 2,048 pixels, got {self.pixels}")
+
 
 class Stage(NamedTuple):
     """Lengths are in the frame of the mean shape, whose box is the unit square."""

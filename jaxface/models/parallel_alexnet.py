@@ -95,9 +95,7 @@ class ParallelAlexNet(nnx.Module):
         The box is a square from the brows to the chin, as in the training set. `square_box` makes one
         from a box of `Faces.boxes`.
         """
-        box = jnp.asarray(box, jnp.float32)
-        if box.shape != (4,):
-            raise ValueError(f"a box is (x0, y0, x1, y1), got shape {box.shape}; use jax.vmap for several")
+        box = _one_box(box)
         return box[None, :2] + self(cut_crop(as_floats(image), box)[None])[0] * (box[2:] - box[:2])[None]
 
     def __call__(self, crops: jax.Array) -> jax.Array:
@@ -130,7 +128,7 @@ def load_parallel_alexnet() -> ParallelAlexNet:
 
 def square_box(box: ArrayLike) -> jax.Array:
     """The box that `locate` expects, from one of `Faces.boxes`."""
-    low, high = jnp.asarray(box, jnp.float32).reshape(2, 2)
+    low, high = _one_box(box).reshape(2, 2)
     half = _SQUARE_SIDE / 2 * jnp.sqrt(jnp.prod(high - low))
     return jnp.concatenate([(low + high) / 2 - half, (low + high) / 2 + half])
 
@@ -147,3 +145,10 @@ def local_response_norm(x: jax.Array) -> jax.Array:
     near = (np.abs(channels[:, None] - channels) <= 2).astype(np.float32)
     root = jax.lax.rsqrt(2 + 1e-4 * (x * x) @ near)
     return x * root * jnp.sqrt(root)
+
+
+def _one_box(box: ArrayLike) -> jax.Array:
+    box = jnp.asarray(box, jnp.float32)
+    if box.shape != (4,):
+        raise ValueError(f"a box is (x0, y0, x1, y1), got shape {box.shape}; use jax.vmap for several")
+    return box

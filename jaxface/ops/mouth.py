@@ -67,6 +67,8 @@ class MouthConstraint(NamedTuple):
 
     def apply(self, shape: Float[Array, "68 2"], probs: Float[Array, " 3"]) -> Float[Array, "68 2"]:
         """`shape` with its inner lips moved, if need be, to fit the likeliest state."""
+        if jnp.shape(probs) != (3,):
+            raise ValueError(f"expected the three states' probabilities, got shape {jnp.shape(probs)}")
         state = probs.argmax()
         bound = (probs.max() >= self.sure_from) & ((state != 1) | self.hold_parted)
         low = jnp.array([-jnp.inf, _LOWEST[1], self.open_above + _MARGIN])[state]

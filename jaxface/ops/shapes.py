@@ -21,6 +21,11 @@ _FOREHEAD = 0.22
 """How far a face's box reaches above the brows, as a share of the distance from brows to chin."""
 
 
+def mirror_shapes(shapes: np.ndarray, width: int = 1) -> np.ndarray:
+    """Shapes (..., 68, 2) as they lie in the mirror image of a picture `width` pixels wide."""
+    return (shapes[..., MIRROR, :] * [-1, 1] + [width - 1, 0]).astype(np.float32)
+
+
 def face_down(shape: Float[Array, "68 2"]) -> Float[Array, " 2"]:
     """The face's vertical, as a unit vector toward the chin.
 

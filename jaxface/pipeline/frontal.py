@@ -14,7 +14,7 @@ from jaxface.models.storage import SHIPPED, load_model
 from jaxface.pipeline.analyzer import Analyzer, get_analyzer
 from jaxface.pipeline.networks import Run, Runs
 
-_MOST_TURNED_DEG = 20
+_MOST_YAW_DEG, _MOST_PITCH_DEG = 20, 15
 
 
 class Choices(Runs, total=False):
@@ -55,9 +55,9 @@ def _frontal_points(analyzer: Analyzer, photo: Photo) -> np.ndarray:
         raise ValueError(f"{name} must show exactly one face; it shows {len(found)}")
     geometry = found[0].measurement.geometry
     yaw, pitch, _ = geometry.pose
-    if max(abs(yaw), abs(pitch)) > _MOST_TURNED_DEG:
+    if abs(yaw) > _MOST_YAW_DEG or abs(pitch) > _MOST_PITCH_DEG:
         raise ValueError(
             f"{name} is not frontal: its yaw is {yaw:.0f} and its pitch {pitch:.0f} degrees, "
-            f"and both must be within {_MOST_TURNED_DEG}"
+            f"and they must be within {_MOST_YAW_DEG} and {_MOST_PITCH_DEG}"
         )
     return np.asarray(geometry.landmarks)

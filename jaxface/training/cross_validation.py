@@ -63,13 +63,15 @@ def require_classes_outside(folds: np.ndarray, labels: Sequence[str]) -> None:
             raise ValueError(f"the class {missing[0]!r} has too few subjects: all of them are in fold {fold + 1}")
 
 
-def with_cache(faces: LabelledCrops, network: Network, *, mirror: bool, views: int | None = None) -> LabelledCrops:
+def with_cache(
+    faces: LabelledCrops, network: Network, near: Path, *, mirror: bool, seed: int, views: int | None = None
+) -> LabelledCrops:
     """Run a backbone's frozen stages once for all folds. They learn nothing, so nothing leaks between folds."""
     if not isinstance(network, BackboneNet) or not network.config.frozen_stages:
         return faces
     views = views or int(np.clip(_CACHED_VIEWS // len(faces.photos), _FEWEST_VIEWS, _MOST_VIEWS))
     _log.info(f"running the frozen stages on {views} views of each face")
-    return replace(faces, crops=cache_views(network, faces.crops, views, mirror=mirror), cached=True)
+    return replace(faces, crops=cache_views(network, faces.crops, views, near, mirror=mirror, seed=seed), cached=True)
 
 
 def cross_validate(

@@ -1,7 +1,8 @@
 """Training an expression network on shares of votes, alone or with identity branches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -15,11 +16,14 @@ from jaxface.models.backbone_net import BackboneConfig, BackboneNet
 from jaxface.models.expression import CROP_SIZE, ExpressionConfig, ExpressionNet
 from jaxface.models.tree import NOBODY, TreeClassifier
 from jaxface.training import augment
+from jaxface.training.image_store import store_images
 from jaxface.training.predict import in_batches
 from jaxface.training.task import Batch
 
 Network = ExpressionNet | BackboneNet
-Arrays = np.ndarray | Sequence[np.ndarray]
+Arrays = np.ndarray | Sequence[Any]
+
+_CHUNK = 256
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,8 @@ class ExpressionTask:
     """Instead of crops, `cache_views` of each training crop, and the first view of each validation crop."""
 
     def build(self, rngs: nnx.Rngs) -> nnx.Module:
-        config = self.config
-        network = (
-            BackboneNet(config, rngs=rngs) if isinstance(config, BackboneConfig) else ExpressionNet(config, rngs=rngs)
-        )
-        return self.with_branches(network, rngs)
+        kind: Any = BackboneNet if isinstance(self.config, BackboneConfig) else ExpressionNet
+        return self.with_branches(kind(self.config, rngs=rngs), rngs)
 
     def with_branches(self, network: Network, rngs: nnx.Rngs) -> nnx.Module:
         """The model that this task trains `network` in."""
@@ -86,13 +87,18 @@ def class_logits(network: Network, images: np.ndarray) -> Any:
     return in_batches(_logits, network, images)
 
 
-def cache_views(network: BackboneNet, crops: Arrays, views: int, *, mirror: bool, seed: int = 0) -> np.ndarray:
-    """The frozen stages' float16 output (N, views, ...) for each crop as it is, and then distorted."""
-    rng, cached = np.random.default_rng(seed), []
-    for view in range(views):
-        images = np.stack([distort(rng, crop, mirror) if view else crop for crop in crops])
-        cached.append(in_batches(_early, network, images))
-    return np.stack(cached, axis=1)
+def cache_views(
+    network: BackboneNet, crops: Arrays, views: int, near: Path, *, mirror: bool, seed: int
+) -> list[tuple[np.ndarray, ...]]:
+    """For each crop, the frozen stages' float16 output on it as it is and then distorted; on the disk of `near`."""
+    rng = np.random.default_rng(seed)
+
+    def outputs(view: int) -> Iterator[np.ndarray]:
+        for start in range(0, len(crops), _CHUNK):
+            images = [distort(rng, crop, mirror) if view else crop for crop in crops[start : start + _CHUNK]]
+            yield from in_batches(_early, network, np.stack(images))
+
+    return list(zip(*(store_images(outputs(view), near, np.float16) for view in range(views)), strict=True))
 
 
 def distort(rng: np.random.Generator, image: np.ndarray, mirror: bool) -> np.ndarray:

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxface import ops
 from jaxface.models.ferns import FernCascade, FernConfig, Stage, frame_of, in_box, leaf_numbers, read_pixels, turned
+from jaxface.ops.shapes import mirror_shapes
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def fit_ferns(
 ) -> FernCascade:
     """Fit a cascade to grey images (N, H, W) and their shapes (N, 68, 2)."""
     images = np.concatenate([images, images[:, :, ::-1]])
-    shapes = np.concatenate([shapes, shapes[:, ops.MIRROR] * [-1, 1] + [images.shape[2] - 1, 0]]).astype(np.float32)
+    shapes = np.concatenate([shapes, mirror_shapes(shapes, images.shape[2])]).astype(np.float32)
     low, high = shapes.min(axis=1, keepdims=True), shapes.max(axis=1, keepdims=True)
     unit, rng = (shapes - low) / (high - low), np.random.default_rng(seed)
     mean, size = unit.mean(axis=0), (len(shapes), boosting.starts)

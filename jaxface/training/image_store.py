@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 
-def store_images(images: Iterable[np.ndarray], near: Path) -> list[np.ndarray]:
-    """Read-only views of uint8 `images`, which the system pages in as they are used.
+def store_images(images: Iterable[np.ndarray], near: Path, dtype: type = np.uint8) -> list[np.ndarray]:
+    """Read-only views of `images`, all of `dtype`, which the system pages in as they are used.
 
     They lie in a nameless file on the disk of `near`, which is gone when the process ends.
     """
@@ -21,6 +21,6 @@ def store_images(images: Iterable[np.ndarray], near: Path) -> list[np.ndarray]:
         if not shapes:
             return []
         file.flush()
-        pixels = np.asarray(np.memmap(file, np.uint8, "r"))
+        pixels = np.asarray(np.memmap(file, dtype, "r"))
     parts = np.split(pixels, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
     return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]

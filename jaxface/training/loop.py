@@ -50,12 +50,13 @@ def train(
 
     with closing(RunFolder(out, _exported(model), config)) as run:
         done, state = run.restore(sharding.distribute(state, layout))
+        if done >= config.steps or run.has_stalled(config.patience):
+            _log.info(f"{out}: already finished")
+            return run.weights
         if done:
-            _log.info(f"{out}: " + (f"resuming after step {done}" if done < config.steps else "already finished"))
+            _log.info(f"{out}: resuming after step {done}")
         batches, history, started = Batches(task, config, done), [], time.monotonic()
         for step, batch in batches:
-            if 0 < config.patience <= run.stalled_for():
-                break
             state, terms = step_once(state, sharding.send_batch(batch, mesh))
             if history:  # one step behind, so that the devices never wait for this check
                 history[-1] = _finite(history[-1], step - 1)
@@ -76,6 +77,8 @@ def train(
             record["score"] = float(score)  # the same in every process
             run.save(step, state, record)
             _log.info("  ".join(f"{name} {value:.5g}" for name, value in record.items()))
+            if run.has_stalled(config.patience):
+                break
             history, started, batches.waited_s = [], time.monotonic(), 0.0
         return run.weights
 

@@ -11,6 +11,7 @@ from jaxface import ops
 from jaxface.data.ict import MorphableShape
 from jaxface.models.pose import PoseConfig, PoseModel
 from jaxface.ops import safe
+from jaxface.ops.shapes import mirror_shapes
 from jaxface.training.task import Batch
 
 _EXPRESSION_SPREAD = 0.2
@@ -44,7 +45,7 @@ class PoseTask:
         shapes, poses = (array[chosen] for array in self.training)
         shapes = shapes + rng.normal(0, self.noise, shapes.shape) * np.ptp(shapes[..., 1:], axis=1, keepdims=True)
         return {
-            "shapes": np.stack([shapes, shapes[:, ops.MIRROR] * [-1, 1]], axis=1).astype(np.float32),
+            "shapes": np.stack([shapes, mirror_shapes(shapes)], axis=1).astype(np.float32),
             "poses": np.stack([poses, poses * [-1, 1, -1]], axis=1).astype(np.float32),
         }
 

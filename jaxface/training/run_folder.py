@@ -29,7 +29,8 @@ def refuse_other_run(path: Path, settings: dict[str, Any]) -> None:
     defaults = vars(TrainConfig(steps=0, batch_size=0))
     stored, settings = json.loads(json.dumps([defaults | json.loads((path / "config.json").read_text()), settings]))
     if changed := [key for key, value in settings.items() if stored.get(key) != value]:
-        raise ValueError(f"{path} holds a run with another {', '.join(changed)}; choose a new folder")
+        was = f" (its variant is {stored['variant'] or 'the default'})" if "variant" in changed else ""
+        raise ValueError(f"{path} holds a run with another {', '.join(changed)}{was}; choose a new folder")
 
 
 def claim(path: Path, settings: dict[str, Any]) -> None:
@@ -49,6 +50,11 @@ def write_results(path: Path, results: dict[str, Any]) -> None:
     text = json.dumps({"format_version": FORMAT_VERSION, **results}, indent=2, default=lambda value: value.tolist())
     path.mkdir(parents=True, exist_ok=True)
     write_whole(path / "results.json", f"{text}\n".encode())
+
+
+def read_results(path: Path) -> dict[str, Any]:
+    """What `write_results` wrote, or nothing."""
+    return json.loads(file.read_text()) if (file := path / "results.json").exists() else {}
 
 
 def read_log(path: Path) -> list[dict[str, float]]:
@@ -75,10 +81,10 @@ class RunFolder:
             self._records = [record for record in read_log(self._path) if record["step"] <= step]
         return step, self._checkpoints.restore(step, args=ocp.args.StandardRestore(state))
 
-    def stalled_for(self) -> int:
-        """How many validations have come since the best one."""
+    def has_stalled(self, patience: int) -> bool:
+        """Whether `patience` validations, if that is not 0, have come since the best one."""
         scores = [record["score"] for record in self._records]
-        return len(scores) - 1 - scores.index(max(scores)) if scores else 0
+        return bool(scores) and 0 < patience < len(scores) - scores.index(max(scores))
 
     def save(self, step: int, state: Any, record: dict[str, float]) -> None:
         """The checkpoint comes last: a run that is killed before it repeats these steps and writes the rest again."""

@@ -30,11 +30,9 @@ class ShapeFitter:
     ) -> np.ndarray:
         """Shapes (N, 68, 2). Without `mouth_probs` (N, 3), each stage classifies the mouth itself."""
         views = map(ops.View, *jax.device_get(_face_views(true)))
-        opinions = np.zeros((len(true), 3)) if mouth_probs is None else mouth_probs
-        faces = [
-            (*cut_patch(image, view), tuple(constraint), *([] if mouth_probs is None else [probs]))
-            for image, view, probs in zip(images, views, opinions, strict=True)
-        ]
+        faces = [(*cut_patch(image, view), tuple(constraint)) for image, view in zip(images, views, strict=True)]
+        if mouth_probs is not None:
+            faces = [(*face, probs) for face, probs in zip(faces, mouth_probs, strict=True)]
         return np.stack(self._run(faces + faces[:1] * (-len(faces) % _BATCH), _BATCH))[: len(faces)]
 
 

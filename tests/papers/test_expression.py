@@ -4,7 +4,9 @@ import numpy as np
 def test_lbp_capsules(quick, data, imagenet, tmp_path):
     imagenet("resnet18")
     results = quick("lbp_capsules", data)
-    assert [network["start"] for network in results["networks"].values()] == ["random weights"] * 2 + ["ImageNet"] * 3
+    assert [network["start"].split()[0] for network in results["networks"].values()] == ["random"] * 2 + [
+        "resnet18"
+    ] * 3
     for network in results["networks"].values():
         assert np.sum(network["confusion"]) == results["test_crops"]
         assert len(network["curves"]["loss"]) == results["epochs"]

@@ -14,7 +14,7 @@ def test_mouth_constraint(quick, data):
 def test_parallel_alexnet(quick, data, tmp_path):
     variants = quick("parallel_alexnet", data)["variants"]
     assert len(variants) == 6
-    assert variants["both"]["test_error_percent"]["mean"] < 7  # the mean shape has 9
+    assert variants["both"]["test_error_percent"]["mean"] < 7  # the mean shape has 8
     assert list((tmp_path / "run/both/0/tensorboard").iterdir())
 
 
@@ -23,4 +23,6 @@ def test_pose_from_3d_model(quick, data):
     personal, mean = (results["ict"]["paper_all_faces"][shape]["joined"] for shape in ("personal_shape", "mean_shape"))
     assert personal["alpha_deg"] < 0.3 * mean["alpha_deg"]
     assert all(row["mean_deg"] < 12 for row in results["aflw2000"]["true_points"].values())
-    assert results["frontal_photo"]["training"]["pitch_within_15"]["frontal"]["mean_deg"] < 5
+    rows = results["frontal_photo"]["training"]["pitch_within_15"]
+    assert rows["frontal"] != rows["average_face"]
+    assert rows["frontal"]["mean_deg"] < 1.5 * rows["default"]["mean_deg"]

@@ -6,7 +6,6 @@ from scenes import head, other_head, scene, write_clip
 import jaxface
 from jaxface import ops
 from jaxface.ops.shape_regression import align
-from jaxface.pipeline import frontal
 
 
 def test_only_the_pose_changes_and_only_for_that_call(photo, clean):
@@ -39,11 +38,13 @@ def test_the_3d_points_have_the_persons_proportions(photo):
     assert abs(ops.fit_pose(seen[0], shapes[0]).yaw_deg) < 10
 
 
-def test_a_photo_that_is_not_of_one_frontal_face_is_refused(photo, monkeypatch):
+def test_a_photo_that_is_not_of_one_face_is_refused(photo):
     with pytest.raises(ValueError, match="exactly one face; it shows 0"):
         jaxface.analyze(photo, frontal=photo[300:])
     with pytest.raises(ValueError, match="exactly one face; it shows 2"):
         jaxface.personal_shape(scene((head(photo), 0, 0), (head(photo), 250, 40)))
-    monkeypatch.setattr(frontal, "_MOST_TURNED_DEG", 0.5)
-    with pytest.raises(ValueError, match="not frontal: its yaw is"):
-        jaxface.personal_shape(photo)
+
+
+def test_a_turned_face_is_refused(data):
+    with pytest.raises(ValueError, match=r"_1_8\.jpg is not frontal: its yaw is [34]\d"):
+        jaxface.personal_shape(data / "300w_lp/AFW/AFW_1051618982_1_8.jpg")

@@ -77,11 +77,11 @@ def test_crops_are_mirrored_only_if_asked(rng, mirror):
     assert (views[:, :, :20].mean(axis=(1, 2, 3)) < views[:, :, 44:].mean(axis=(1, 2, 3))).any() == mirror
 
 
-def test_cached_views_give_the_logits_of_their_crops(rng):
+def test_cached_views_give_the_logits_of_their_crops(rng, tmp_path):
     model = BackboneNet(BackboneConfig(("a", "b"), "resnet18", 32), rngs=nnx.Rngs(0))
     model.eval()
     crops = rng.integers(256, size=(3, 32, 32, 3), dtype=np.uint8)
-    cached = cache_views(model, crops, 2, mirror=False)
+    cached = np.array(cache_views(model, crops, 2, tmp_path, mirror=False, seed=0))
     np.testing.assert_allclose(class_logits(model, cached[:, 0]), class_logits(model, crops), atol=0.01)
     assert not np.allclose(cached[:, 0], cached[:, 1], atol=0.01)
 

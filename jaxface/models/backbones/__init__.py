@@ -47,6 +47,8 @@ def load_backbone(name: str, weights: str | Path | None = None) -> Backbone:
 def weights_file(source: str | Path) -> Path:
     """A local file as it is; a `timm/NAME` from the hub, or from the hub's cache."""
     if not re.fullmatch(r"timm/[\w.-]+", str(source)) or Path(source).is_file():
+        if Path(source).suffix.lower() != ".safetensors":
+            raise ValueError(f"backbone weights are a .safetensors file or a timm/NAME on the hub, got {source}")
         return Path(source)
     try:
         from huggingface_hub import hf_hub_download
@@ -56,7 +58,7 @@ def weights_file(source: str | Path) -> Path:
         ) from None
     try:
         return Path(hf_hub_download(str(source), "model.safetensors"))
-    except OSError as error:
+    except Exception as error:  # the hub passes on whatever its HTTP client raises
         raise ValueError(
             f"cannot get {source} from the Hugging Face hub; name a local file instead. {error}"
         ) from error

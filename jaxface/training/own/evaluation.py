@@ -69,7 +69,7 @@ def _expression(run: Path, root: Path, *, patients: bool) -> Evaluation:
     for photo, face, crop in only_faces(data, run):
         probs, true = np.asarray(face.measurement.expression_probs), numbers[photo.label.casefold()]
         pairs.append((true, probs.argmax()))
-        title = f"{photo.path.name}\n{photo.label}, read as {classes[probs.argmax()]} {probs.max():.0%}"
+        title = f"{data.name(photo)}\n{photo.label}, read as {classes[probs.argmax()]} {probs.max():.0%}"
         worst = heapq.nsmallest(_WORST, [*worst, (probs[true], charts.Case(title, crop))], lambda w: w[0])
     if not pairs:
         raise ValueError(f"no photo in {root} has exactly one face")

@@ -19,6 +19,7 @@ from jaxface.io import charts
 from jaxface.models.backbone_net import BackboneConfig, BackboneNet
 from jaxface.models.backbones import BACKBONES, describe_weights, weights_file
 from jaxface.models.expression import CROP_SIZE, ExpressionConfig, ExpressionNet
+from jaxface.models.storage import BEST
 from jaxface.training.cross_validation import Learner, assign_folds, cross_validate, require_classes_outside, with_cache
 from jaxface.training.expression import Network
 from jaxface.training.expression_starts import imagenet_start, shipped_start
@@ -43,6 +44,8 @@ def train_expression(root: Path, out: Path, options: Options, choices: Expressio
         raise ValueError("cross-validation runs in one process")
     data = DataSet(root, read_patients(root)) if choices.preset else expression_data(root, "train")
     _check_labels(data, choices)
+    if choices.preset:
+        log.info(f"{len({photo.subject for photo in data.records})} patients; actions: {', '.join(classes_of(data))}")
     marks = {"tree": choices.head == "tree", "unmirrored": not choices.mirror, PATIENTS: choices.preset}
     config = options.config(data.fingerprint(), len(data.records), rate=5e-4, epochs=15)
     config = replace(config, variant=" ".join(compress(marks, marks.values())))
@@ -56,6 +59,8 @@ def train_expression(root: Path, out: Path, options: Options, choices: Expressio
     tree, mirror = choices.head == "tree", bool(choices.mirror)
     learner = Learner(functools.partial(start, faces), config, tree, mirror, _SMOOTHING, options.placement)
     learner.train(faces, _validation_mask(faces.photos, options.seed), out)
+    if tree:
+        log.info(f"To share the model, copy only {out / BEST}: the checkpoints also hold the identity branches.")
     if folds is not None:
         _cross_validate(learner, faces, folds, len(data.records), out / f"cross-validation-{choices.folds}")
 
@@ -85,12 +90,14 @@ def _backbone(
         frozen = model.frozen_stages if choices.frozen_stages is None else choices.frozen_stages
         network = imagenet_start(replace(model, frozen_stages=frozen), weights, options.seed)
         config = replace(config, origin=describe_weights(name, weights))
+    config = replace(config, variant=f"{config.variant} frozen-{network.config.frozen_stages}".strip())
     config = replace(config, optimizer="adam", learning_rate=options.learning_rate or kind.rate)
     return BackboneNet, network.crop_shape, config, lambda faces, held: network
 
 
 def _cross_validate(learner: Learner, faces: LabelledCrops, folds: np.ndarray, photos: int, out: Path) -> None:
-    cached = functools.cache(lambda: with_cache(faces, learner.start(folds == 0), mirror=learner.mirror))
+    network, seed = learner.start(folds == 0), learner.config.seed
+    cached = functools.cache(lambda: with_cache(faces, network, out, mirror=learner.mirror, seed=seed))
     figures = cross_validate(learner, cached, faces, folds, out)
     write_results(out, {"photos": photos, "scored_percent": 100 * len(faces.photos) / photos, **figures})
     charts.confusion(np.array(figures["confusion"]), faces.classes).savefig(out / "confusion.png", dpi=110)

@@ -17,6 +17,7 @@ from jaxface.models.ferns import FernCascade, FernConfig
 from jaxface.models.mouth import MouthClassifier
 from jaxface.models.storage import BEST, load_model, save_model
 from jaxface.ops.mouth import UNCONSTRAINED
+from jaxface.ops.shapes import mirror_shapes
 from jaxface.pipeline.faces import MOUTH_STATES
 from jaxface.pipeline.networks import load_cascade
 from jaxface.training import augment
@@ -110,8 +111,7 @@ def _batched_ferns(model: FernCascade, *arguments: Any) -> jax.Array:
 
 
 def _mirrored(faces: Faces) -> Faces:
-    shapes = faces.shapes[:, ops.MIRROR] * np.asarray([-1, 1], np.float32) + np.asarray([_SIZE - 1, 0], np.float32)
-    return Faces(faces.images[:, :, ::-1], shapes)
+    return Faces(faces.images[:, :, ::-1], mirror_shapes(faces.shapes, _SIZE))
 
 
 def _classifier(labelled: Sequence[LabelledFace], plan: Plan, out: Path) -> MouthClassifier:

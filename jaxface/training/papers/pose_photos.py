@@ -13,6 +13,7 @@ from jaxface.io.photos import to_rgb
 from jaxface.models.personal_shape import PersonalShape, PersonalShapeConfig
 from jaxface.models.pose import PoseModel
 from jaxface.ops.shape_regression import align, fit_shape_regression
+from jaxface.ops.shapes import mirror_shapes
 from jaxface.pipeline.analyzer import get_analyzer
 from jaxface.pipeline.photos import map_photos
 from jaxface.training.matching import match_shape
@@ -44,21 +45,21 @@ class Measured:
 def aflw2000_results(face: MorphableShape, labelled: Sequence[LabelledFace], calibration: Measured) -> dict[str, Any]:
     """Nobody there has a frontal photo, so the seven-point variants use the mean shape, tilted to `calibration`."""
     moderate = np.abs(calibration.poses[:, 0]) < _CALIBRATION_YAW_DEG
-    true = np.stack([face.points for face in calibration.faces])[moderate]
-    pitches = _to_poses(fit_rotations(true, face.neutral)["refined"]).pitch_deg
-    tilt = float(np.median(pitches - calibration.poses[moderate, 1]))
-    mean = face.neutral @ np.asarray(ops.pose_to_rotation(ops.Pose(*np.asarray([0, tilt, 0], np.float32)))).T
     pose_model, own = get_analyzer().networks.pose, Measured(labelled)
 
-    def rows(shapes: np.ndarray, poses: np.ndarray) -> dict[str, Any]:
-        found = {name: _to_poses(rotations) for name, rotations in fit_rotations(shapes, mean).items()}
-        return {name: _errors(pose, poses) for name, pose in (found | {"default": _fit(pose_model, shapes)}).items()}
+    def rows(shapes: np.ndarray, poses: np.ndarray, like: np.ndarray) -> dict[str, Any]:
+        """Each variant's tilt is its median error of pitch on `like`, the same kind of points in `calibration`."""
+        figures = {}
+        for name, rotations in fit_rotations(like[moderate], face.neutral).items():
+            tilt = float(np.median(_to_poses(rotations).pitch_deg - calibration.poses[moderate, 1]))
+            mean = face.neutral @ np.asarray(ops.pose_to_rotation(ops.Pose(*np.array([0, tilt, 0])))).T
+            figures[name] = {**_errors(_to_poses(fit_rotations(shapes, mean)[name]), poses), "tilt_deg": tilt}
+        return {**figures, "default": _errors(_fit(pose_model, shapes), poses)}
 
     return {
         "faces": len(labelled),
-        "tilt_deg": tilt,
-        "true_points": rows(np.stack([face.points for face in labelled]), _poses(labelled)),
-        "own_points": {"found_percent": own.found_percent, **rows(own.shapes, own.poses)},
+        "true_points": rows(_points(labelled), _poses(labelled), _points(calibration.faces)),
+        "own_points": {"found_percent": own.found_percent, **rows(own.shapes, own.poses, calibration.shapes)},
     }
 
 
@@ -70,7 +71,7 @@ def fit_personal_shape(face: MorphableShape, photos: Measured, count: int) -> Pe
     regression = fit(frontal_points(rng, face, people, _PHOTO_FLAWS), people, components=_COMPONENTS)
     # The cascade does not put its points quite where the morphable face has them.
     real = photos.shapes[list(_frontal_photos(photos, _FRONTAL_DEG).values())]
-    real = np.concatenate([real, real[:, ops.MIRROR] * np.asarray([-1, 1], np.float32)])
+    real = np.concatenate([real, mirror_shapes(real)])
     real = jax.jit(jax.vmap(align, (0, None)))(real, regression.frontal_mean)
     model = PersonalShape(PersonalShapeConfig(_COMPONENTS))
     for part, value in zip(model.parts, regression._replace(frontal_mean=real.mean(axis=0)), strict=True):
@@ -79,7 +80,10 @@ def fit_personal_shape(face: MorphableShape, photos: Measured, count: int) -> Pe
 
 
 def frontal_results(model: PersonalShape, photos: Measured) -> dict[str, Any]:
-    """Errors on each person's other photos, when their frontal one is level to within 4 degrees of pitch, or 15."""
+    """Errors on each person's other photos, when their frontal one is level to within 4 degrees of pitch, or 15.
+
+    The control `average_face` has the same settings, with nobody's shape in place of the person's.
+    """
     pose_model, results = get_analyzer().networks.pose, {}
     for most_pitch in (4, _FRONTAL_DEG):
         frontal = _frontal_photos(photos, most_pitch)
@@ -87,10 +91,12 @@ def frontal_results(model: PersonalShape, photos: Measured) -> dict[str, Any]:
         others = sources != np.arange(len(sources))
         if others.any():
             shapes, poses = photos.shapes[others], photos.poses[others]
+            average = np.broadcast_to(model.regression.frontal_mean, shapes.shape)
             results[f"pitch_within_{most_pitch}"] = {
                 "people": len(frontal),
                 "photos": len(shapes),
                 "default": _errors(_fit(pose_model, shapes), poses),
+                "average_face": _errors(_fit_personal(model, pose_model, average, shapes), poses),
                 "frontal": _errors(_fit_personal(model, pose_model, photos.shapes[sources[others]], shapes), poses),
             }
     return results
@@ -104,6 +110,10 @@ def _frontal_photos(photos: Measured, most_pitch: float) -> dict[str, int]:
     """For each person whose real photo, the one that the others are warped from, is frontal: its place."""
     level = (np.abs(photos.poses[:, 0]) < _FRONTAL_DEG) & (np.abs(photos.poses[:, 1]) < most_pitch)
     return {_person(face): i for i, face in enumerate(photos.faces) if level[i] and face.path.stem.endswith("_0")}
+
+
+def _points(faces: Sequence[LabelledFace]) -> np.ndarray:
+    return np.stack([face.points for face in faces])
 
 
 def _poses(faces: Sequence[LabelledFace]) -> np.ndarray:

@@ -24,12 +24,12 @@ def synthetic_results(face: MorphableShape, training: int, tested: int) -> dict[
     rng = np.random.default_rng(0)
     known, validation, test = (draw_people(rng, face, count) for count in (training, tested, tested))
 
-    def fitted(flaws: Flaws) -> tuple[ShapeRegression, dict[int, float]]:
+    def fitted(flaws: Flaws) -> tuple[ShapeRegression, dict[int, ShapeRegression], dict[int, float]]:
         frontal, held = (frontal_points(rng, face, people, flaws) for people in (known, validation))
         whole = _fit(frontal, known, components=max(_COMPONENTS))
         sizes = {count: _first(whole, count) for count in _COMPONENTS}
         errors = {k: float(np.linalg.norm(_shapes(r, held) - validation, axis=-1).mean()) for k, r in sizes.items()}
-        return sizes[min(errors, key=errors.__getitem__)], errors
+        return sizes[min(errors, key=errors.__getitem__)], sizes, errors
 
     def errors(regression: ShapeRegression, angles: tuple[int, ...], noise_cm: float, count: int) -> dict[str, Any]:
         people = test[:count]
@@ -38,17 +38,17 @@ def synthetic_results(face: MorphableShape, training: int, tested: int) -> dict[
         shapes = {"personal_shape": personal, "mean_shape": face.neutral}
         return {name: _errors(fit_rotations(points, models), angles) for name, models in shapes.items()}
 
-    regression, sizes = fitted(Flaws())
+    regression, sizes, shape_errors = fitted(Flaws())
     noise_sweep, eyes_cm = {}, float(np.linalg.norm(face.neutral[45] - face.neutral[36]))
     for percent in _SWEPT_NOISE:
         noise = percent / 100 * eyes_cm
         noise_sweep[str(percent)] = errors(fitted(Flaws(0, 0, noise, noise))[0], PAPER_ANGLES, noise, tested)
     return {
         "people": {"training": training, "validation": tested, "test": tested},
-        "validation_shape_error_cm_by_components": sizes,
+        "validation_shape_error_cm_by_components": shape_errors,
         "paper_ten_faces": errors(regression, PAPER_ANGLES, 0, 10),
         "paper_all_faces": errors(regression, PAPER_ANGLES, 0, tested),
-        "by_components": {k: errors(_first(regression, k), PAPER_ANGLES, 0, tested)["personal_shape"] for k in sizes},
+        "by_components": {k: errors(r, PAPER_ANGLES, 0, tested)["personal_shape"] for k, r in sizes.items()},
         "by_angles": {" ".join(map(str, angles)): errors(regression, angles, 0, tested) for angles in _SWEPT_ANGLES},
         "by_noise_percent": noise_sweep,
         "speed": _speed(regression, test),

@@ -67,7 +67,7 @@ def compare_heads(
     kind, file = BACKBONES[backbone], weights_file(weights or BACKBONES[backbone].repository)
     network = imagenet_start(BackboneConfig(classes_of(data), backbone, kind.crop_size, plan.frozen_stages), file, 0)
     faces = crop_faces(data, network.crop_shape, out)
-    cached = functools.cache(lambda: with_cache(faces, network, mirror=plan.mirror, views=plan.views))
+    cached = functools.cache(lambda: with_cache(faces, network, out, mirror=plan.mirror, seed=0, views=plan.views))
     config = TrainConfig(
         plan.steps,
         plan.batch_size,
