@@ -7,7 +7,7 @@ from PIL import Image
 
 import jaxface
 from jaxface.cli import SAMPLE_PHOTO
-from jaxface.models.backbones import BACKBONES, weights_file
+from jaxface.models.backbones import weights_file
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def imagenet():
 
     def download(name):
         try:
-            return weights_file(BACKBONES[name].repository)
+            return weights_file(f"timm/{name}.{'a1' if name.startswith('resnet') else 'tv'}_in1k")
         except ValueError as error:
             if os.environ.get("JAXFACE_HUB") and name == "resnet18":
                 raise

@@ -23,13 +23,13 @@ else:
         arguments.data
     )
 if arguments.quick:
-    protocol = protocol.thinned(60)
+    protocol = protocol.thinned(32)
 if ours:
-    config = schedule(protocol, 1 if arguments.quick else 6, 64, learning_rate=1.5e-3, weight_decay=0.1)
+    config = schedule(protocol, *((1, 16) if arguments.quick else (6, 64)), learning_rate=1.5e-3, weight_decay=0.1)
 else:
     config = paper_schedule(protocol, 2 if arguments.quick else 200)
 weights = arguments.backbone_weights
-if ours and not weights:  # the older weights adapt sooner; a quick run shares the default download
+if ours and not weights:
     weights = "timm/resnet18.a1_in1k" if arguments.quick else "timm/resnet18.tv_in1k"
 settings = {"protocol": arguments.protocol, "quick": arguments.quick}
 claim(arguments.out, settings)

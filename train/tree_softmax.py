@@ -40,5 +40,7 @@ data, out, settings = DataSet(root, photos), arguments.out, {"protocol": argumen
 claim(out, settings)
 results = read_results(out).get("backbones", {})
 for name in backbones:
-    results[name] = compare_heads(data, name, arguments.backbone_weights, plan, out / name)
+    a1 = name.startswith("resnet") and (quick or arguments.protocol == "ravdess")  # as for the manual's figures
+    weights = arguments.backbone_weights or (f"timm/{name}.a1_in1k" if a1 else None)
+    results[name] = compare_heads(data, name, weights, plan, out / name)
     write_results(out, {**settings, "backbones": results})

@@ -26,9 +26,10 @@ class Kind(NamedTuple):
     """Adam's, to adapt it."""
 
 
+# The ResNets' newer `a1` weights score higher on ImageNet, but adapt to faces more slowly.
 BACKBONES = {
-    "resnet18": Kind(resnet18, "timm/resnet18.a1_in1k", 128, 1e-3),
-    "resnet34": Kind(resnet34, "timm/resnet34.a1_in1k", 128, 1e-3),
+    "resnet18": Kind(resnet18, "timm/resnet18.tv_in1k", 128, 1e-3),
+    "resnet34": Kind(resnet34, "timm/resnet34.tv_in1k", 128, 1e-3),
     "inception_v3": Kind(inception_v3, "timm/inception_v3.tv_in1k", 171, 5e-4),
     "vgg16": Kind(vgg16, "timm/vgg16.tv_in1k", 96, 1e-4),
 }
