@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
 from jax.typing import ArrayLike
 
@@ -106,9 +105,12 @@ def read_pixels(
     grey: jax.Array, shape: jax.Array, frame: jax.Array, anchors: jax.Array, offsets: jax.Array
 ) -> jax.Array:
     """The nearest pixel to each offset from its anchor, standardised so that light and contrast drop out."""
-    points = jnp.round(shape[anchors.astype(jnp.int32)] + turned(offsets, frame)).astype(jnp.int32)
-    x, y = jnp.clip(points, 0, np.array([grey.shape[::-1]]) - 1).T
-    values = grey[y, x].astype(jnp.float32)
+    # One product gives every place. As a look-up, XLA would work each one out inside the read, at half the speed.
+    mixes = jnp.concatenate([jax.nn.one_hot(anchors.astype(jnp.int32), len(shape)), offsets], axis=1)
+    places = jnp.round(safe.matmul(jnp.concatenate([shape.T, frame], axis=1), mixes.T))
+    x, y = (jnp.clip(places[axis].astype(jnp.int32), 0, grey.shape[1 - axis] - 1) for axis in range(2))
+    indices = jax.lax.optimization_barrier(y * grey.shape[1] + x)
+    values = grey.ravel().at[indices].get(mode="promise_in_bounds").astype(jnp.float32)
     values -= values.mean()
     return safe.divide(values, safe.norm(values) / len(values) ** 0.5)
 
