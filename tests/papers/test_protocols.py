@@ -51,7 +51,8 @@ def test_without_the_extra_it_is_named(photo):
 def test_capsules_on_ck_plus(quick, ck_plus):
     results = quick("lbp_capsules", ck_plus, "--protocol", "CK+", "--networks", "capsnet")
     assert results["networks"]["capsnet"]["classes"] == ["happiness", "neutral", "surprise"]
-    assert (results["training_crops"], results["test_crops"]) == (112, 48)  # 70:30 of five times 32
+    protocol = capsule_protocols.ck_plus(ck_plus)
+    assert (len(protocol.training[0]), len(protocol.test[0])) == (112, 48)  # 70:30 of five times 32
 
 
 @pytest.mark.haar
