@@ -2,7 +2,7 @@
 
 from jaxface.ops.boxes import box_area, box_iou, suppress_boxes
 from jaxface.ops.capsules import capsule_layer, dynamic_routing, squash
-from jaxface.ops.heatmaps import heatmap_loss, soft_argmax
+from jaxface.ops.heatmaps import heatmap_loss, heatmap_variance, soft_argmax
 from jaxface.ops.losses import focal_loss, margin_loss, masked_mean, point_loss, soft_cross_entropy
 from jaxface.ops.metrics import match_by_centre, nme_outer_eyes, pose_error_deg
 from jaxface.ops.morphable import fit_morphable
@@ -42,6 +42,7 @@ __all__ = [
     "five_points",
     "focal_loss",
     "heatmap_loss",
+    "heatmap_variance",
     "invert_transform",
     "join_angles",
     "lbp",

@@ -1,10 +1,14 @@
 """Capsules (Sabour, Frosst and Hinton, on dynamic routing)."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxface.ops import safe
+
+_PART = 32
 
 
 def squash(s: Float[Array, "... d"]) -> Float[Array, "... d"]:
@@ -23,11 +27,12 @@ def dynamic_routing(votes: Float[Array, "i j d"], *, iterations: int = 3) -> Flo
         raise ValueError(f"votes must have shape (I, J, D), got {votes.shape}")
     if iterations < 1:
         raise ValueError(f"routing needs at least one iteration, got {iterations}")
+    votes = votes.transpose(1, 0, 2)  # so that both sums are matrix products, ten times faster on a CPU
     logits = jnp.zeros(votes.shape[:2], votes.dtype)
-    outputs = squash(votes.sum(axis=0) / votes.shape[1])
+    outputs = squash(votes.sum(axis=1) / len(votes))
     for _ in range(iterations - 1):
-        logits += jnp.sum(votes * outputs[None], axis=-1)
-        outputs = squash(jnp.sum(jax.nn.softmax(logits, axis=1)[..., None] * votes, axis=0))
+        logits += jnp.einsum("jid,jd->ji", votes, outputs, precision="highest")
+        outputs = squash(jnp.einsum("ji,jid->jd", jax.nn.softmax(logits, axis=0), votes, precision="highest"))
     return outputs
 
 
@@ -42,13 +47,28 @@ def capsule_layer(
         raise ValueError(f"expected inputs (P, I) and weights (J, D, P, I), got {inputs.shape} and {weights.shape}")
     if iterations < 1:
         raise ValueError(f"routing needs at least one iteration, got {iterations}")
-    count, flat = len(weights), weights.reshape(*weights.shape[:2], -1)
-    logits = jnp.zeros((count, inputs.shape[1]), inputs.dtype)
-    outputs = squash((inputs.ravel() @ flat.reshape(-1, inputs.size).T).reshape(count, -1) / count)
+    count = len(weights)
+    outputs = squash((inputs.ravel() @ weights.reshape(-1, inputs.size).T).reshape(count, -1) / count)
+    agreed = jnp.zeros_like(outputs)
     for _ in range(iterations - 1):
-        # Not einsum, which under vmap picks an order of axes that has to be transposed.
-        wanted = jax.lax.dot_general(outputs, flat, (([1], [1]), ([0], [0]))).reshape(count, *inputs.shape)
-        logits += jnp.sum(wanted * inputs[None], axis=1)
-        coupled = (jax.nn.softmax(logits, axis=0)[:, None] * inputs[None]).reshape(count, -1)
-        outputs = squash(jax.lax.dot_general(coupled, flat, (([1], [2]), ([0], [0]))))
+        agreed += outputs  # a logit is the vote's product with the sum of the outputs so far
+        outputs = squash(jax.lax.platform_dependent(inputs, weights, agreed, cpu=_route_in_parts, default=_route))
     return outputs
+
+
+def _route(inputs: Array, weights: Array, agreed: Array) -> Array:
+    """The sum of the votes, each coupled to its outputs by its agreement with `agreed` (J, D)."""
+    flat = weights.reshape(*weights.shape[:2], -1)
+    # Not einsum, which under vmap picks an order of axes that has to be transposed.
+    wanted = jax.lax.dot_general(agreed, flat, (([1], [1]), ([0], [0]))).reshape(-1, *inputs.shape)
+    logits = sum(wanted[:, p] * inputs[None, p] for p in range(len(inputs)))  # faster than a reduction
+    coupled = (jax.nn.softmax(logits, axis=0)[:, None] * inputs[None]).reshape(len(flat), -1)
+    return jax.lax.dot_general(coupled, flat, (([1], [2]), ([0], [0])))
+
+
+def _route_in_parts(inputs: Array, weights: Array, agreed: Array) -> Array:
+    """`_route`, a few inputs at a time. So a batch's products stay in cache, and the gradient makes them again."""
+    size = math.gcd(inputs.shape[1], _PART)
+    parts = [jnp.moveaxis(x.reshape(*x.shape[:-1], -1, size), -2, 0) for x in (inputs, weights)]
+    route = jax.checkpoint(_route, prevent_cse=False)
+    return jax.lax.scan(lambda total, part: (total + route(*part, agreed), None), jnp.zeros_like(agreed), parts)[0]

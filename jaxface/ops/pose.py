@@ -1,6 +1,6 @@
 """Head pose from points and their 3D model (Niu, on pose from a sparse 3D model)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,9 @@ TURNS = -np.cross(np.eye(3)[:, None], np.eye(3)[None]).astype(np.float32)
 """A small turn w about the camera's axis i moves the point p by `w * TURNS[i] @ p`."""
 
 _DAMPING = 1e-6
+
+_Rows = list[list[Array]]
+"""Two rows of three scalars. Under `vmap` these use the whole vector unit, which small matrices do not."""
 
 
 class Pose(NamedTuple):
@@ -69,12 +72,10 @@ def fit_rotation(
         raise ValueError(f"expected points (N, 2) and a model (N, 3), N >= 4; got {points.shape} and {model.shape}")
     weights = jnp.ones(len(points)) if weights is None else weights
     seen, solid = (standardised(x, weights) for x in (points * np.array([[1, -1]]), model))
-    # These two moments are all that the error depends on.
-    spread, cross = safe.matmul(solid.T, solid), safe.matmul(seen.T, solid)
-    start = _nearest_rotation(safe.matmul(cross, invert_symmetric(spread)))
-    if not refinements:
-        return start
-    return jax.lax.fori_loop(0, refinements, lambda _, rotation: _refine(rotation, spread, cross), start)
+    inverse_spread = invert_symmetric(safe.matmul(solid.T, solid))
+    linear = [list(row) for row in safe.matmul(seen.T, safe.matmul(solid, inverse_spread))]
+    rows = jax.lax.fori_loop(0, refinements, lambda _, rows: _onto_rotations(rows, linear, inverse_spread), linear)
+    return _nearest_rotation(jnp.array(rows))
 
 
 def turn_rotation(rotation: Float[Array, "3 3"], turn: Float[Array, " 3"]) -> Float[Array, "3 3"]:
@@ -90,15 +91,24 @@ def centred(points: Float[Array, "n d"], weights: Float[Array, " n"]) -> Float[A
     return jnp.sqrt(weights)[:, None] * (points - centre)
 
 
-def _refine(rotation: Array, spread: Array, cross: Array) -> Array:
-    turned, seen = safe.matmul(rotation, safe.matmul(spread, rotation.T)), safe.matmul(cross, rotation.T)
-    flat = jnp.trace(turned[:2])
-    error = safe.divide(seen * flat, jnp.trace(seen)) - turned[:2]  # at the best scale for this rotation
-    moves = TURNS[:, :2]
-    normal = jnp.einsum("aij,jk,bik->ab", moves, turned, moves, precision=jax.lax.Precision.HIGHEST)
-    with_scale, slope = (jnp.sum(moves * moment[None], axis=(1, 2)) for moment in (turned[:2], error))
-    normal -= safe.divide(jnp.outer(with_scale, with_scale), flat)
-    return turn_rotation(rotation, safe.matmul(invert_symmetric(normal), slope))
+def _onto_rotations(rows: _Rows, linear: _Rows, inverse_spread: Array) -> _Rows:
+    """One step toward the rows with the least error that are as long as each other and at right angles.
+
+    The two conditions are linearised at `rows`, and `linear` is moved just far enough to meet them.
+    """
+    (x, y), (best_x, best_y) = rows, linear
+    move_x, move_y = ([_dot(line, row) for line in inverse_spread] for row in rows)
+    reach = _dot(x, move_x) + _dot(y, move_y)
+    stretch = safe.divide(_dot(x, best_x) - _dot(y, best_y) - (_dot(x, x) - _dot(y, y)) / 2, reach)
+    shear = safe.divide(_dot(x, best_y) + _dot(y, best_x) - _dot(x, y), reach)
+    return [
+        [best_x[i] - stretch * move_x[i] - shear * move_y[i] for i in range(3)],
+        [best_y[i] + stretch * move_y[i] - shear * move_x[i] for i in range(3)],
+    ]
+
+
+def _dot(a: Any, b: Any) -> Array:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 def standardised(points: Array, weights: Array) -> Array:

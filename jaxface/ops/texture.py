@@ -1,7 +1,7 @@
 """Grey values and local binary patterns."""
 
-import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Real, UInt8
 
 _NEIGHBOURS = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
@@ -21,9 +21,11 @@ def lbp(image: Real[Array, "h w"]) -> UInt8[Array, "h w"]:
     if image.ndim != 2:
         raise ValueError(f"lbp takes one grey image (H, W), got shape {image.shape}")
     height, width = image.shape
-    # Without the barrier XLA repeats the padding inside each of the eight comparisons.
-    padded = jax.lax.optimization_barrier(jnp.pad(image, 1, mode="edge"))
-    code = jnp.zeros(image.shape, jnp.uint8)
+    # Rows laid end to end make each neighbour one long shift, and need no padding between them.
+    line = jnp.concatenate([image[:1], image[:1], image, image[-1:], image[-1:]]).ravel()
+    columns, code = np.arange(image.size) % width, jnp.zeros(image.size, jnp.uint8)
     for row, column in _NEIGHBOURS:
-        code = code << 1 | (padded[row : row + height, column : column + width] >= image)
-    return code
+        beside, straight = (line[(row + 1) * width + shift :][: image.size] for shift in (column - 1, 0))
+        outside = columns == (0, -1, width - 1)[column]
+        code = code << 1 | (jnp.where(outside, straight, beside) >= image.ravel())
+    return code.reshape(height, width)

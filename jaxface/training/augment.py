@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 def view_matrix(centre: np.ndarray, side: float, angle: float, size: int, *, mirror: bool = False) -> np.ndarray:
@@ -59,3 +60,49 @@ def cover(rng: np.random.Generator, image: np.ndarray, source: np.ndarray, *, la
     scrap = source[row : row + side, column : column + side]
     image[top : top + height, left : left + width] = cv2.resize(scrap, (int(width), int(height)))
     return image
+
+
+def spoil(rng: np.random.Generator, image: np.ndarray, *, max_blur: float) -> np.ndarray:
+    """`degrade`, and sometimes what else a camera does: shake, too few pixels, and JPEG."""
+    size = image.shape[1::-1]
+    if rng.random() < 0.06:
+        streak, (dx, dy) = np.zeros((15, 15), np.float32), np.clip(rng.normal(0, 1.2 * max_blur, 2), -7, 7)
+        cv2.line(streak, (7 - round(dx), 7 - round(dy)), (7 + round(dx), 7 + round(dy)), (1.0,))
+        image = cv2.filter2D(image, -1, streak / streak.sum())
+    elif rng.random() < 0.1:
+        scale = 1 / rng.uniform(1.3, 1.3 + 1.2 * max_blur)
+        image = cv2.resize(cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), size)
+    image = degrade(rng, image, max_blur=max_blur)
+    if rng.random() < 0.15:
+        encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(20, 80))])[1]
+        image = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_UNCHANGED))
+    return image
+
+
+def hold_before(rng: np.random.Generator, image: np.ndarray, centre: np.ndarray, side: float) -> np.ndarray:
+    """Draw a mask, dark glasses or a hand over the upright face of this `centre` and `side` in an RGB image."""
+    kind, shape = rng.integers(3), np.zeros(image.shape[:2], np.uint8)
+
+    def blob(offset: ArrayLike, axes: ArrayLike, degrees: float = 0.0) -> None:
+        (x, y), (width, height) = centre + side * np.asarray(offset), side * np.asarray(axes)
+        cv2.ellipse(shape, ((x, y), (width, height), degrees), (255,), -1, cv2.LINE_AA)
+
+    if kind == 0:
+        colour = rng.uniform(20, 240) + rng.normal(0, 25, 3)
+        blob(rng.normal([0, 0.24], 0.03), rng.uniform([0.75, 0.5], [1.0, 0.65]), rng.normal(0, 6))
+    elif kind == 1:
+        colour, lens, row = rng.uniform(0, 50, 3), rng.uniform([0.28, 0.18], [0.4, 0.3]), rng.normal(-0.27, 0.02)
+        blob([-0.21, row], lens)
+        blob([0.21, row], lens)
+    else:  # in the face's own colour
+        colour = cv2.getRectSubPix(image, (3, 3), (float(centre[0]), float(centre[1]))).mean(axis=(0, 1))
+        colour, turn = colour * rng.uniform(0.75, 1.15), rng.uniform(0, 2 * np.pi)
+        along, across = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
+        palm = -rng.uniform(0.4, 0.75) * along + rng.normal(0, 0.15) * across
+        blob(palm, [0.55, 0.45], np.degrees(turn))
+        for finger in np.linspace(-0.17, 0.17, 4):
+            blob(palm + 0.36 * along + finger * across, [rng.uniform(0.35, 0.55), 0.11], np.degrees(turn + finger))
+    # Darker toward its edges, as a solid is.
+    shade = 0.45 + 0.55 * cv2.GaussianBlur(shape, (0, 0), 0.5 + 0.02 * side)[..., None] / np.float32(255)
+    opacity = shape[..., None] / np.float32(255)
+    return np.clip(image + opacity * (shade * colour.astype(np.float32) - image), 0, 255).astype(np.uint8)

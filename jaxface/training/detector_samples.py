@@ -73,12 +73,19 @@ def draw_sample(rng: np.random.Generator, scene: Scene) -> dict[str, np.ndarray]
     centre, scale = _choose_crop(rng, scene)
     angle = rng.uniform(-1.15, 1.15) if rng.random() < 0.3 else rng.normal(0, 0.1)
     matrix = augment.view_matrix(centre, CROP_SIZE / scale, angle, CROP_SIZE, mirror=rng.random() < 0.5)
-    image = augment.degrade(rng, augment.recolour(rng, augment.warp(scene.image, matrix, CROP_SIZE)), max_blur=1.2)
+    image = augment.warp(scene.image, matrix, CROP_SIZE)
     moved = replace(
         scene,
         centres=augment.move_points(matrix, scene.centres),
         extents=scene.extents * scale,
         downs=scene.downs @ matrix[:, :2].T / scale,
+    )
+    if not scene.complete and abs(angle) < 0.3 and rng.random() < 0.3:
+        side = 0.85 * moved.extents[0, 1]
+        image = augment.hold_before(rng, image, moved.centres[0] + 0.1 * side * moved.downs[0], side)
+    # Large faces are blurred further: one that is out of focus is still a face.
+    image = augment.spoil(
+        rng, augment.recolour(rng, image), max_blur=float(np.clip(moved.sizes.min(initial=99) / 25, 1.2, 3))
     )
     if rng.random() < 0.2:
         moved = _end_photo(rng, image, moved)

@@ -83,9 +83,11 @@ def draw_sample(
     matrix = stretch @ matrix
     matrix[:, 2] += (np.eye(2) - stretch).sum(axis=1) * (config.size - 1) / 2
     image = augment.warp(example.image, matrix, config.size)
-    if rng.random() < 0.3:
+    if rng.random() < 0.25:
         image = augment.cover(rng, image, scrap, largest=0.5)
-    image = augment.degrade(rng, augment.recolour(rng, image), max_blur=config.size / config.margin / 40)
+    elif not config.mouth_only and rng.random() < 0.12:
+        image = augment.hold_before(rng, image, np.full(2, config.size / 2), config.size / config.margin)
+    image = augment.spoil(rng, augment.recolour(rng, image), max_blur=config.size / config.margin / 40)
     if rng.random() < (0.1 if example.face else 0.25):  # the photo ends here
         np.rot90(image, int(rng.integers(4)))[: int(rng.uniform(0.05, 0.45) * config.size)] = 0
     return {"image": image, **_targets(example.face, matrix, mirror)}
