@@ -1,18 +1,58 @@
-"""Train the shipped expression network on FER+."""
+"""Train a shipped expression network on FER+, half of RAVDESS and model-labelled photos; then calibrate it."""
+
+from pathlib import Path
+
+import numpy as np
 
 from jaxface.data.ferplus import CLASSES, read_ferplus
+from jaxface.data.ibug import read_300w
+from jaxface.data.sun5 import read_sun5
+from jaxface.models.capsule_nets import CapsuleNet
 from jaxface.models.expression import ExpressionConfig
+from jaxface.models.storage import BEST, load_model
+from jaxface.pipeline.networks import load_expression
+from jaxface.training.calibration import calibrate
 from jaxface.training.expression import ExpressionTask
+from jaxface.training.expression_photos import model_labelled, partly_labelled, ravdess_halves
 from jaxface.training.loop import train
+from jaxface.training.papers.capsule_protocols import fer_plus
+from jaxface.training.papers.lbp_capsules import compare_networks, schedule
 from jaxface.training.script import parse_arguments
 from jaxface.training.task import TrainConfig
 
-arguments = parse_arguments(__doc__)
-data = arguments.data
+arguments = parse_arguments(__doc__, stages=["small", "large"], default="small")
+data, out = arguments.data, arguments.out
+validation = read_ferplus(data / "fer2013", "validation").majority()
+if arguments.stage == "small":
+    network, config = ExpressionConfig(CLASSES), TrainConfig(steps=15000, batch_size=64, weight_decay=0.1)
+    labeller = load_expression(model="accurate")
+else:  # it goes on from a ResNet that has learnt FER+ alone, and that labels the photos
+    first = Path(arguments.start_from or out.with_name(f"{out.name}-first") / "resnet_softmax" / BEST)
+    if not arguments.start_from:
+        protocol = fer_plus(data / "fer2013")
+        config = schedule(protocol, 6, 64, learning_rate=1.5e-3, weight_decay=0.1)
+        compare_networks(
+            protocol, config, ["resnet_softmax"], first.parents[1], resnet18="timm/resnet18.tv_in1k", mirror=True
+        )
+        calibrate(first, *validation)
+    network = (labeller := load_model(CapsuleNet, first)).config
+    config = TrainConfig(1750, 64, learning_rate=1e-3, weight_decay=0.1, checkpoint_every=250, start_from=str(first))
+
+faces = read_300w(data / "300w", "train") + read_sun5(data / "sun5", "train")[::3]
+sets = [
+    (0.8, read_ferplus(data / "fer2013", "train").shares()),
+    (0.11, model_labelled(sorted({face.path for face in faces}), labeller)[:2]),
+    (0.09, partly_labelled(ravdess_halves(data / "ravdess")[0], labeller, trust=0.6)),
+]
+# Crops with votes for a rare class are drawn somewhat more often.
+rarity = sets[0][1][1].mean(axis=0) ** -0.5
+chances = np.concatenate([share * (votes @ rarity) / (votes @ rarity).sum() for share, (_, votes) in sets], dtype=float)
 task = ExpressionTask(
-    ExpressionConfig(CLASSES),
-    training=read_ferplus(data / "fer2013", "train").shares(),
-    validation=read_ferplus(data / "fer2013", "validation").majority(),
+    network,
+    training=tuple(np.concatenate(parts) for parts in zip(*(pair for _, pair in sets), strict=True)),
+    validation=validation,
+    chances=chances / chances.sum(),
 )
-config = TrainConfig(steps=9000, batch_size=64, weight_decay=0.1)
-print(train(task, arguments.change(config), arguments.out))
+weights = train(task, arguments.change(config), out)
+calibrate(weights, *validation)
+print(weights)

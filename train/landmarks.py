@@ -1,8 +1,10 @@
-"""Train one of the three shipped stages of the landmark cascade."""
+"""Train one of the shipped stages of the landmark cascade."""
 
 import functools
+from dataclasses import replace
 
 import numpy as np
+from flax import nnx
 
 from jaxface.data.ibug import read_300w, read_wflw68
 from jaxface.data.large_poses import read_300w_lp
@@ -10,26 +12,33 @@ from jaxface.data.records import LabelledFace, split
 from jaxface.data.sun5 import read_sun5
 from jaxface.data.wider import faces_with_points, read_wider
 from jaxface.io.photos import read_photo
-from jaxface.models.landmarks import StageConfig
+from jaxface.models.backbones import load_backbone
+from jaxface.models.landmarks import ResNetStage, StageConfig
 from jaxface.pipeline.networks import load_detector
+from jaxface.training.hard_views import hard_views
 from jaxface.training.landmark_samples import face_examples, guess_shapes
 from jaxface.training.landmarks import JITTERS, LandmarkTask
 from jaxface.training.loop import train
-from jaxface.training.non_faces import non_faces
 from jaxface.training.script import parse_arguments
 from jaxface.training.task import TrainConfig
+from jaxface.training.taught_faces import taught_faces
 
 # For each stage: the network, the steps, and each set's share.
 STAGES = {
     "coarse": (
         StageConfig(size=64, margin=1.45, widths=(32, 48, 64, 96), depths=(0, 1, 2, 1), map_width=32),
         14000,
-        {"300w": 0.24, "wflw68": 0.08, "300w_lp": 0.18, "sun5": 0.08, "wider": 0.2, "none": 0.22},
+        {"300w": 0.22, "wflw68": 0.07, "300w_lp": 0.18, "sun5": 0.04, "wider": 0.14, "doubted": 0.1, "none": 0.25},
     ),
     "fine": (
         StageConfig(size=96, margin=1.25, widths=(32, 64, 96, 128), depths=(1, 2, 2, 1), map_width=64),
         24000,
-        {"300w": 0.42, "wflw68": 0.11, "300w_lp": 0.19, "sun5": 0.08, "wider": 0.11, "none": 0.09},
+        {"300w": 0.31, "wflw68": 0.06, "300w_lp": 0.16, "taught": 0.2, "wider": 0.07, "doubted": 0.07, "none": 0.13},
+    ),
+    "large": (
+        StageConfig(size=112, margin=1.25, widths=(64, 128, 256), depths=(2, 2, 2), map_width=64),
+        6500,
+        {"300w": 0.46, "wflw68": 0.09, "300w_lp": 0.16, "sun5": 0.02, "wider": 0.07, "doubted": 0.08, "none": 0.12},
     ),
     "lips": (
         StageConfig(size=64, margin=0.6, widths=(32, 48, 64, 64), depths=(1, 1, 1, 0), map_width=32, mouth_only=True),
@@ -63,8 +72,11 @@ if not stage.mouth_only:
     known = points(full["300w"][0] + full["300w_lp"][0])
     for name, faces in partial.items():
         pools[name] = face_examples(faces, stage, guess_shapes(points(faces), known), read)
-    detector = load_detector()
-    pools["none"] = non_faces(detector, photos, [read(photo.path) for photo in photos])
+    if "taught" in shares:
+        faces = partial["sun5"] + partial["wider"]
+        faces = taught_faces(faces, guess_shapes(points(faces), known), read)
+        pools["taught"] = face_examples(faces, stage, points(faces), read)
+    pools["none"], pools["doubted"] = hard_views(load_detector(), photos, [read(photo.path) for photo in photos])
 
 task = LandmarkTask(
     stage,
@@ -73,4 +85,8 @@ task = LandmarkTask(
     validation={name: face_examples(held, stage, points(held), read) for name, (_, held) in full.items()},
 )
 config = TrainConfig(steps=steps, batch_size=32, weight_decay=0.08, checkpoint_every=1000)
-print(train(task, arguments.change(config), arguments.out))
+start = None
+if arguments.stage == "large":
+    start, config = ResNetStage(stage, rngs=nnx.Rngs(0)), replace(config, learning_rate=2.5e-3, checkpoint_every=250)
+    start.start_from(load_backbone("resnet18"))
+print(train(task, arguments.change(config), arguments.out, start=start))

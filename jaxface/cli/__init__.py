@@ -27,6 +27,11 @@ class Stage(StrEnum):
     DETECTOR = "detector"
 
 
+class Model(StrEnum):
+    FAST = "fast"
+    ACCURATE = "accurate"
+
+
 class Head(StrEnum):
     FLAT = "flat"
     TREE = "tree"
@@ -67,6 +72,9 @@ def analyze(
     output: Output = None,
     draw: Annotated[Path | None, typer.Option(metavar="DIR", help="Save annotated photos and videos here.")] = None,
     smooth: Annotated[bool, typer.Option(help="Smooth each face over time in videos.")] = True,
+    model: Annotated[
+        Model, typer.Option(case_sensitive=False, help="`accurate` takes several times as long.")
+    ] = Model.FAST,
     detector: Run = None,
     landmarks: Run = None,
     expression: Run = None,
@@ -77,15 +85,8 @@ def analyze(
     """Analyse every face in photos and videos."""
     from jaxface.cli.analyze import run
 
-    raise typer.Exit(
-        run(
-            inputs,
-            output,
-            draw,
-            {"detector": detector, "landmarks": landmarks, "expression": expression, "frontal": frontal},
-            smooth=smooth,
-        )
-    )
+    choices: Any = {"model": model.value, "detector": detector, "landmarks": landmarks, "expression": expression}
+    raise typer.Exit(run(inputs, output, draw, choices | {"frontal": frontal}, smooth=smooth))
 
 
 @app.command()

@@ -49,7 +49,7 @@ def run(inputs: Sequence[str], output: Path | None, draw: Path | None, choices: 
     frontal = [str(photo)] if (photo := choices.get("frontal")) else []
     _check_outputs([*sources, *frontal], output, draw, list(drawings.values()))
 
-    set_up_libraries()
+    set_up_libraries(own_threads=True)
     from jaxface.pipeline.frontal import analyzer_for
     from jaxface.pipeline.records import analyze_sources, count_records
 

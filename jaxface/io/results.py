@@ -19,6 +19,7 @@ class FaceRecord:
     expression: str
     expression_probs: np.ndarray
     landmarks: np.ndarray
+    landmark_confidence: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def columns(classes: Sequence[str]) -> list[str]:
         *("box_x0", "box_y0", "box_x1", "box_y1", "yaw_deg", "pitch_deg", "roll_deg"),
         *("mouth_state", "mouth_ratio", "expression"),
         *(f"p_{name}" for name in classes),
-        *(f"{axis}_{index}" for axis in "xy" for index in range(68)),
+        *(f"{axis}_{index}" for axis in ("x", "y", "conf") for index in range(68)),
     ]
 
 
@@ -56,6 +57,7 @@ def rows(record: FrameRecord, width: int) -> Iterator[list[Any]]:
             *(face.mouth_state, round(face.mouth_ratio, 4), face.expression),
             *_rounded(face.expression_probs, 5),
             *_rounded(face.landmarks.T, 3),
+            *_rounded(face.landmark_confidence, 3),
         ]
 
 

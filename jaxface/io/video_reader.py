@@ -9,6 +9,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 from av.error import FFmpegError
+from av.video.reformatter import VideoReformatter
 
 from jaxface.io.errors import MAX_PIXELS, MediaError, require_content, too_large
 from jaxface.io.video_timeline import Timeline
@@ -32,9 +33,10 @@ def read_video(path: Path) -> Iterator[VideoFrame]:
     try:
         with path.open("rb") as file, _open(file, path) as container:
             first, aspect = None, container.streams.video[0].sample_aspect_ratio or Fraction(1)
+            colours = VideoReformatter()  # setting one up costs more than converting a small frame
             for time, frame in Timeline(container, path):
                 first = time if first is None else first
-                picture = (None, aspect) if frame is None or frame.is_corrupt else _upright(frame, aspect)
+                picture = (None, aspect) if frame is None or frame.is_corrupt else _upright(frame, aspect, colours)
                 yield VideoFrame(float(time - first), *picture)
             if first is None:
                 raise MediaError(path, "the video has no frames")
@@ -69,9 +71,9 @@ def _open(file: BinaryIO, path: Path) -> InputContainer:
     return container
 
 
-def _upright(frame: av.VideoFrame, aspect: Fraction) -> tuple[np.ndarray, Fraction]:
+def _upright(frame: av.VideoFrame, aspect: Fraction, colours: VideoReformatter) -> tuple[np.ndarray, Fraction]:
     """The pixels and their aspect, turned and mirrored as the display matrix says."""
-    pixels = frame.to_ndarray(format="rgb24")
+    pixels = colours.reformat(frame, format="rgb24", threads=1).to_ndarray()
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return pixels, aspect
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5]

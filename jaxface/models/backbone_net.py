@@ -6,6 +6,7 @@ import jax
 from flax import nnx
 
 from jaxface.models.backbones import BACKBONES
+from jaxface.models.layers import freeze
 
 FEATURE_WIDTH = 256
 
@@ -25,7 +26,7 @@ class BackboneNet(nnx.Module):
     def __init__(self, config: BackboneConfig, *, rngs: nnx.Rngs) -> None:
         self.config, self.backbone = config, BACKBONES[config.backbone].build(rngs)
         for stage in self.backbone.stages[: config.frozen_stages]:
-            _freeze(stage)
+            freeze(stage)
         self.add_classifier(rngs)
 
     def add_classifier(self, rngs: nnx.Rngs) -> None:
@@ -56,11 +57,3 @@ class BackboneNet(nnx.Module):
         """The logits, and the features (batch, `shared_width`) that another task may share."""
         shared = self.backbone(early, start=self.config.frozen_stages).mean(axis=(1, 2))
         return self.classify(jax.nn.relu(self.feature(shared))), shared
-
-
-def _freeze(stage: object) -> None:
-    """Turn parameters into plain variables, which are stored but not trained."""
-    for module in [node for _, node in nnx.iter_graph(stage) if isinstance(node, nnx.Module)]:
-        for name, value in list(vars(module).items()):
-            if isinstance(value, nnx.Param):
-                setattr(module, name, nnx.Variable(value.get_value()))

@@ -10,7 +10,7 @@ from flax import nnx
 
 from jaxface import ops
 from jaxface.models.backbones import Backbone, resnet
-from jaxface.models.expression import lbp_channel
+from jaxface.models.expression import CROP_SIZE, lbp_channel
 from jaxface.models.layers import Conv
 from jaxface.ops import safe
 
@@ -30,7 +30,7 @@ class CapsuleConfig:
     """A ResNet-18 up to its 6x6x256 maps, instead of one 9x9 convolution."""
     routing_iterations: int = 3
     softmax: bool = False
-    """A control: average the maps and classify them linearly, without capsules."""
+    """Average the maps and classify them linearly, without capsules."""
 
 
 class CapsuleNet(nnx.Module):
@@ -58,6 +58,15 @@ class CapsuleNet(nnx.Module):
         if self.config.softmax:
             return self.classify(self.maps(grey).mean(axis=(1, 2)))
         return safe.norm(self.class_capsules(grey))
+
+    @property
+    def crop_shape(self) -> tuple[int, ...]:
+        return CROP_SIZE, CROP_SIZE
+
+    def scale_logits(self, factor: float) -> None:
+        """Of the variant with `softmax`."""
+        for _, parameter in nnx.to_flat_state(nnx.state(self.classify)):
+            parameter[...] *= factor
 
     def maps(self, grey: jax.Array) -> jax.Array:
         """(batch, 40, 40, 32), or (batch, 6, 6, 256) from the ResNet."""

@@ -57,6 +57,9 @@ class ExpressionNet(nnx.Module):
     def __call__(self, grey: jax.Array) -> jax.Array:
         return self.late(grey)[0]
 
+    def scale_logits(self, factor: float) -> None:
+        self.log_sharpness[...] += jnp.log(factor)
+
     def early(self, grey: jax.Array) -> jax.Array:
         """No part of this network is frozen."""
         return grey

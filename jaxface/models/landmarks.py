@@ -1,14 +1,16 @@
 """One stage of the landmark cascade: an encoder and decoder that give a map for each point."""
 
+import typing
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 
 from jaxface import ops
-from jaxface.models.layers import Down, Up, fold_pixels
+from jaxface.models.backbones import Backbone, resnet
+from jaxface.models.layers import ConvNorm, Down, Up, fold_pixels, freeze
 
 STRIDE = 4
 
@@ -16,11 +18,12 @@ STRIDE = 4
 @dataclass(frozen=True)
 class StageConfig:
     size: int
-    """The crop's side in pixels, a multiple of 32."""
+    """The crop's side in pixels, a multiple of its deepest level's stride."""
     margin: float
     """The crop's side over that of the face's view."""
-    widths: tuple[int, int, int, int]
-    depths: tuple[int, int, int, int]
+    widths: tuple[int, ...]
+    depths: tuple[int, ...]
+    """Of the levels at strides 4, 8, 16 and, except in a `ResNetStage`, 32."""
     map_width: int
     mouth_only: bool = False
     """Look at the mouth and give its 20 points, instead of all 68."""
@@ -48,25 +51,44 @@ class LandmarkStage(nnx.Module):
     """RGB crops (batch, size, size, 3) from 0 to 1 in."""
 
     def __init__(self, config: StageConfig, *, rngs: nnx.Rngs) -> None:
-        self.config = config
-        at4, at8, at16, at32 = config.widths
-        levels = zip((12, at4, at8, at16), config.widths, config.depths, strict=True)
-        self.encoder = nnx.List([Down(*level, rngs=rngs) for level in levels])
-        self.decoder = nnx.List(
-            [Up(at32, at16, rngs=rngs), Up(at16, at8, rngs=rngs), Up(at8, at4, config.map_width, rngs=rngs)]
-        )
+        self.config, widths = config, config.widths
+        self.encoder = nnx.List(self.build_encoder(rngs))
+        steps = zip(widths[:0:-1], widths[-2::-1], (*widths[-2:0:-1], config.map_width), strict=True)
+        self.decoder = nnx.List([Up(*step, rngs=rngs) for step in steps])
         count, cells = len(range(68)[config.points]), config.size // STRIDE
         self.maps = nnx.Linear(config.map_width, count, use_bias=False, rngs=rngs)
         self.prior = nnx.Param(jnp.zeros((1, cells, cells, count)))
-        self.classify = nnx.Linear(at32 + at16, 4, rngs=rngs)
+        self.classify = nnx.Linear(widths[-1] + widths[-2], 4, rngs=rngs)
+
+    def build_encoder(self, rngs: nnx.Rngs) -> list[Any]:
+        widths = self.config.widths
+        return [Down(*level, rngs=rngs) for level in zip((12, *widths[:-1]), widths, self.config.depths, strict=True)]
 
     def __call__(self, crops: jax.Array) -> StageOutput:
         x = jax.nn.standardize(fold_pixels(crops, 2), axis=(1, 2, 3), epsilon=1e-3)
-        at4, at8, at16, at32 = [x := down(x) for down in self.encoder]
-        at16 = self.decoder[0](at32, at16)
-        at8 = self.decoder[1](at16, at8)
-        at4 = self.decoder[2](at8, at4)
-        maps = self.maps(at4) + self.prior[...]
+        *finer, deepest = [x := level(x) for level in self.encoder]
+        decoded = [x := up(x, skipped) for up, skipped in zip(self.decoder, finer[::-1], strict=True)]
+        maps = self.maps(decoded[-1]) + self.prior[...]
         points = STRIDE * (jax.vmap(ops.soft_argmax)(maps) + 0.5) - 0.5
-        logits = self.classify(jnp.concatenate([at32.mean(axis=(1, 2)), at16.mean(axis=(1, 2))], axis=-1))
+        logits = self.classify(jnp.concatenate([deepest.mean(axis=(1, 2)), decoded[0].mean(axis=(1, 2))], axis=-1))
         return StageOutput(points, logits[:, 0], logits[:, 1:], maps)
+
+
+class ResNetStage(LandmarkStage):
+    """A stage whose encoder is the first levels of a ResNet, so that it can start from ImageNet weights."""
+
+    def build_encoder(self, rngs: nnx.Rngs) -> list[Any]:
+        # The 7x7 stem at stride 2, on folded pixels. It is frozen: its gradient costs much and brings little.
+        stem = ConvNorm(12, 64, kernel=4, rngs=rngs)
+        freeze(stem)
+        first, *rest = resnet.residual_stages(self.config.depths, rngs)
+        return [nnx.Sequential(stem, resnet.pool, first), *rest]
+
+    def start_from(self, trained: Backbone) -> None:
+        """Take the encoder from a trained ResNet of the same depths."""
+        stem, first, *rest = typing.cast(Any, nnx.clone(trained).stages)
+        ours, theirs = typing.cast(Any, self.encoder[0]).layers[0], stem.layers[0]
+        taps = jnp.pad(theirs.kernel[...], ((0, 1), (0, 1), (0, 0), (0, 0))).reshape(4, 2, 4, 2, 3, 64)
+        ours.kernel[...], ours.norm = taps.transpose(0, 2, 1, 3, 4, 5).reshape(4, 4, 12, 64), theirs.norm
+        freeze(ours)
+        self.encoder = nnx.List([nnx.Sequential(ours, resnet.pool, first), *rest[: len(self.encoder) - 1]])

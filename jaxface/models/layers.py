@@ -114,3 +114,11 @@ def fold_pixels(images: jax.Array, block: int) -> jax.Array:
     batch, height, width, channels = images.shape
     blocks = images.reshape(batch, height // block, block, width // block, block * channels)
     return blocks.transpose(0, 1, 3, 2, 4).reshape(batch, height // block, width // block, -1)
+
+
+def freeze(layers: object) -> None:
+    """Turn parameters into plain variables, which are stored but not trained."""
+    for module in [node for _, node in nnx.iter_graph(layers) if isinstance(node, nnx.Module)]:
+        for name, value in list(vars(module).items()):
+            if isinstance(value, nnx.Param):
+                setattr(module, name, nnx.Variable(value.get_value()))

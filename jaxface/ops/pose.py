@@ -65,8 +65,8 @@ def fit_rotation(
 ) -> Float[Array, "3 3"]:
     """`fit_pose` as a matrix, with a weight on each point's squared error.
 
-    Linear least squares gives the rotation's first two rows. Gauss-Newton steps on rotation and scale
-    then bring down the reprojection error. The model must not be flat.
+    Linear least squares gives the rotation's first two rows. The refinements then bring them to the
+    scaled rotation of least reprojection error. The model must not be flat.
     """
     if points.ndim != 2 or points.shape[1] != 2 or model.shape != (len(points), 3) or len(points) < 4:
         raise ValueError(f"expected points (N, 2) and a model (N, 3), N >= 4; got {points.shape} and {model.shape}")

@@ -51,6 +51,6 @@ def align(points: Float[Array, "n 2"], target: Float[Array, "n 2"]) -> Float[Arr
 def _principal(shapes: Array, count: int) -> tuple[Array, Array, Array]:
     """The mean, the first components as rows, and each shape's coefficients."""
     mean = shapes.mean(axis=0)
-    rows = (shapes - mean[None]).reshape(len(shapes), -1)
+    rows = (shapes - mean[None]).reshape(len(shapes), -1).astype(float)  # there is no SVD in 16 bits
     components = jnp.linalg.svd(rows, full_matrices=False)[2][:count]
     return mean, components, safe.matmul(rows, components.T)

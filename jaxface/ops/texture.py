@@ -23,9 +23,10 @@ def lbp(image: Real[Array, "h w"]) -> UInt8[Array, "h w"]:
     height, width = image.shape
     # Rows laid end to end make each neighbour one long shift, and need no padding between them.
     line = jnp.concatenate([image[:1], image[:1], image, image[-1:], image[-1:]]).ravel()
-    columns, code = np.arange(image.size) % width, jnp.zeros(image.size, jnp.uint8)
+    outside = [np.tile(np.arange(width) == edge, height) for edge in (0, -1, width - 1)]
+    code = jnp.zeros(image.size, jnp.uint8)
     for row, column in _NEIGHBOURS:
         beside, straight = (line[(row + 1) * width + shift :][: image.size] for shift in (column - 1, 0))
-        outside = columns == (0, -1, width - 1)[column]
-        code = code << 1 | (jnp.where(outside, straight, beside) >= image.ravel())
+        neighbour = straight if column == 1 else jnp.where(outside[column], straight, beside)
+        code = code << 1 | (neighbour >= image.ravel())
     return code.reshape(height, width)

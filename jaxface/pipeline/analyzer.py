@@ -14,8 +14,8 @@ from jaxface.models.pose import PoseModel
 from jaxface.pipeline.batching import Batched
 from jaxface.pipeline.face import MIN_SCORE, SAME_FACE_IOU, Geometry, Measurement, describe, face_score
 from jaxface.pipeline.faces import Faces, assemble
-from jaxface.pipeline.networks import Run, load_detector, load_face_networks, run_version
-from jaxface.pipeline.stages import DetectorStage, FaceStage
+from jaxface.pipeline.networks import ModelName, Run, load_detector, load_face_networks, run_version
+from jaxface.pipeline.stages import FACE_BATCH, DetectorStage, FaceStage
 
 
 class Found(NamedTuple):
@@ -32,8 +32,8 @@ class Found(NamedTuple):
 class Analyzer:
     """Holds the compiled stages. It may be called from several threads."""
 
-    def __init__(self, detector: Run = None, landmarks: Run = None, expression: Run = None) -> None:
-        self.networks = networks = load_face_networks(landmarks, expression)
+    def __init__(self, model: ModelName, detector: Run, landmarks: Run, expression: Run) -> None:
+        self.networks = networks = load_face_networks(landmarks, expression, model)
         self.detect = DetectorStage(load_detector(detector))
         self.measure = FaceStage(networks)
         self.classes = networks.expression.config.classes
@@ -43,7 +43,7 @@ class Analyzer:
         geometry = Geometry(
             one.reshape(0, 68, 2), one.reshape(0, 4), ops.View(two, one, two), pose, one, one.astype(np.int32)
         )
-        self._nobody = Measurement(geometry, one, one.reshape(0, len(self.classes)), one)
+        self._nobody = Measurement(geometry, one.reshape(0, 68), one, one.reshape(0, len(self.classes)), one)
 
     def __call__(self, photos: Sequence[np.ndarray]) -> list[list[Found]]:
         """The faces in each uint8 RGB photo, best first."""
@@ -60,12 +60,12 @@ class Analyzer:
         """The same stages, measuring the pose against another 3D shape."""
         other = copy.copy(self)
         other.networks = self.networks._replace(pose=pose_model)
-        other.measure = FaceStage(other.networks, like=self.measure)
+        other.measure = self.measure.with_weights(other.networks)
         other._describe = self._describe.with_weights(pose_model)
         return other
 
     def describe(self, shapes: Sequence[np.ndarray]) -> list[Geometry]:
-        return self._describe([(shape.astype(np.float32),) for shape in shapes], 1)
+        return self._describe([(shape.astype(np.float32),) for shape in shapes], FACE_BATCH)
 
     def faces(self, found: Sequence[Found], size: tuple[int, ...]) -> Faces:
         """`found`, in its order, as the result for an image of `size` (rows, columns)."""
@@ -74,15 +74,17 @@ class Analyzer:
         return assemble(stacked, np.array([face.score for face in found], np.float32), self.classes, size, np)
 
 
-def get_analyzer(*, detector: Run = None, landmarks: Run = None, expression: Run = None) -> Analyzer:
+def get_analyzer(
+    *, model: ModelName = "fast", detector: Run = None, landmarks: Run = None, expression: Run = None
+) -> Analyzer:
     """The analyzer for these runs, loaded and compiled once for as long as their weights stay the same."""
     runs = detector, landmarks, expression
-    return _cached_analyzer(runs, tuple(map(run_version, runs)))
+    return _cached_analyzer(model, runs, tuple(map(run_version, runs)))
 
 
 @functools.lru_cache(maxsize=4)
-def _cached_analyzer(runs: tuple[Run, Run, Run], versions: object) -> Analyzer:
-    return Analyzer(*runs)
+def _cached_analyzer(model: ModelName, runs: tuple[Run, Run, Run], versions: object) -> Analyzer:
+    return Analyzer(model, *runs)
 
 
 def distinct(found: Sequence[Found]) -> list[Found]:

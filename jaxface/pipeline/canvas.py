@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 _CANVASES = ((256, 256), (384, 384), (640, 640), (768, 1024), (1024, 768))
+_WIDE = 256, 384
+"""Spares a small video frame the work on its black border."""
 _LEAST_SCALE = 0.55
 """A photo takes the smallest canvas that shrinks it no further than this, or else the best of the largest."""
 _MOST_SCALE = 2.0
@@ -30,4 +32,6 @@ def place(height: int, width: int) -> Placement:
     enough = [canvas for canvas, scale in scales.items() if scale >= (1 if canvas == _CANVASES[0] else _LEAST_SCALE)]
     canvas = enough[0] if enough else max(scales, key=scales.__getitem__)
     scale = min(scales[canvas], _MOST_SCALE)
+    if canvas[1] == _WIDE[1] and height * scale <= _WIDE[0]:
+        canvas = _WIDE
     return Placement((height, width), (max(1, round(height * scale)), max(1, round(width * scale))), canvas)

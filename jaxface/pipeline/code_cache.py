@@ -22,6 +22,8 @@ from jaxface.pipeline.patch import Window
 
 _PACKAGE = Path(__file__).parent.parent
 _DIGEST_BYTES = 32
+_CPU_OPTIONS: dict[str, str | bool] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
+"""On a CPU, XLA otherwise drops `optimization_barrier` before it fuses, and then cuts each crop several times."""
 
 for _kind in (ops.View, ops.Pose, Candidates, Window, Geometry, Measurement):  # what the stages take and give
     export.register_namedtuple_serialization(_kind, serialized_name=f"jaxface.{_kind.__name__}")
@@ -29,10 +31,10 @@ for _kind in (ops.View, ops.Pose, Candidates, Window, Geometry, Measurement):  #
 
 def compile_cached(function: Callable[..., Any], identity: str, *arguments: Any) -> Callable[..., Any]:
     """Compile a function of this package from arrays to arrays. `identity` tells all that it closes over."""
-    config = jax.config.values
+    config, options = jax.config.values, _CPU_OPTIONS if jax.default_backend() == "cpu" else {}
     folder = config["jax_compilation_cache_dir"]
     if not folder or "://" in folder or not config["jax_enable_compilation_cache"]:
-        return jax.jit(function).lower(*arguments).compile()
+        return jax.jit(function).lower(*arguments).compile(options)
     kinds = [(leaf.shape, str(leaf.dtype)) for leaf in jax.tree.leaves(arguments)]
     settings = jax.default_backend(), config["jax_enable_x64"], config["jax_default_matmul_precision"]
     key = hashlib.sha256(repr((_code_version(), settings, identity, kinds)).encode()).hexdigest()
@@ -41,7 +43,7 @@ def compile_cached(function: Callable[..., Any], identity: str, *arguments: Any)
     if program is None:
         program = export.export(jax.jit(function))(*arguments).serialize()
         _write(path, program)
-    return jax.jit(export.deserialize(program).call).lower(*arguments).compile()
+    return jax.jit(export.deserialize(program).call).lower(*arguments).compile(options)
 
 
 @functools.cache

@@ -16,6 +16,11 @@ MIN_SCORE = 0.5
 SAME_FACE_IOU = 0.45
 """Two candidates whose final boxes overlap by more than this have settled on one face."""
 
+NEAR = 0.04
+"""As a share of the face's side."""
+CONFIDENCE_SLOPE, EVEN_SPREAD = 6.0, 0.08
+"""From `train/confidence.py`, as are the constants of `face_score`."""
+
 EXPRESSION_MARGIN, EXPRESSION_RISE = 1.2, 0.16
 """FER2013's frame against the face's view: its side, and how far its centre lies above. The medians over
 FER2013's training images, which `benchmarks/expression_crop.py` measures."""
@@ -34,6 +39,7 @@ class Geometry(NamedTuple):
 
 class Measurement(NamedTuple):
     geometry: Geometry
+    landmark_confidence: jax.Array
     face_logit: jax.Array
     expression_probs: jax.Array
     expression_crop: jax.Array
@@ -43,10 +49,11 @@ class Measurement(NamedTuple):
 def measure(networks: FaceNetworks, pixels: jax.Array, window: Window, view: ops.View) -> Measurement:
     """Measure the face expected at `view` of a photo, given that photo's `window` as a patch of floats."""
     patch = Patch(pixels)
-    shape, face_logit = fit_shape(networks.cascade, patch, window.to_patch(view))
+    shape, face_logit, spread = fit_shape(networks.cascade, patch, window.to_patch(view))
     crop = cut_expression(patch, window, ops.face_view(shape), networks.expression.crop_shape)
     expression = jax.nn.softmax(networks.expression(crop[None])[0])
-    return Measurement(describe(networks.pose, window.to_photo(shape)), face_logit, expression, crop)
+    geometry = describe(networks.pose, window.to_photo(shape))
+    return Measurement(geometry, landmark_confidence(spread), face_logit, expression, crop)
 
 
 def cut_expression(patch: Patch, window: Window, view: ops.View, shape: tuple[int, ...]) -> jax.Array:
@@ -61,6 +68,11 @@ def describe(pose_model: PoseModel, shape: jax.Array) -> Geometry:
     state = ops.mouth_state(shape)
     shape = ops.constrain_mouth(shape, state)
     return Geometry(shape, ops.face_box(shape), ops.face_view(shape), pose_model(shape), ops.mouth_ratio(shape), state)
+
+
+def landmark_confidence(spread: jax.Array) -> jax.Array:
+    """The chance that a point lies within `NEAR` of its place: a logistic regression on held-out faces."""
+    return jax.nn.sigmoid(-CONFIDENCE_SLOPE * jnp.log(spread / EVEN_SPREAD))
 
 
 def face_score(detector_score: jax.Array | float, face_logit: jax.Array, xp: ModuleType = jnp) -> jax.Array:

@@ -27,6 +27,8 @@ class Faces:
     """(N,): confidence from 0 to 1."""
     landmarks: Array
     """(N, 68, 2) in iBUG order. Points of a face that the border cuts may lie outside the image."""
+    landmark_confidence: Array
+    """(N, 68): the chance that each point lies within 4% of the face's side from where a person would mark it."""
     pose: ops.Pose
     """`yaw_deg`, `pitch_deg` and `roll_deg`, each (N,)."""
     mouth_state: Array
@@ -66,6 +68,7 @@ def assemble(
         boxes=xp.clip(geometry.box, 0, limits),
         scores=scores,
         landmarks=geometry.landmarks,
+        landmark_confidence=measured.landmark_confidence,
         pose=geometry.pose,
         mouth_state=geometry.mouth_state,
         mouth_ratio=geometry.mouth_ratio,

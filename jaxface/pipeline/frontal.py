@@ -12,7 +12,7 @@ from jaxface.models.personal_shape import PersonalShape
 from jaxface.models.pose import PoseModel
 from jaxface.models.storage import SHIPPED, load_model
 from jaxface.pipeline.analyzer import Analyzer, get_analyzer
-from jaxface.pipeline.networks import Run, Runs
+from jaxface.pipeline.networks import ModelName, Run, Runs
 
 _MOST_YAW_DEG, _MOST_PITCH_DEG = 20, 15
 
@@ -26,13 +26,15 @@ def analyzer_for(*, frontal: Photo | None = None, **runs: Unpack[Runs]) -> Analy
     return analyzer if frontal is None else analyzer.with_pose(personal_pose_model(analyzer, frontal))
 
 
-def personal_shape(frontal: Photo, *, detector: Run = None, landmarks: Run = None) -> np.ndarray:
+def personal_shape(
+    frontal: Photo, *, model: ModelName = "fast", detector: Run = None, landmarks: Run = None
+) -> np.ndarray:
     """The 68 points in 3D (68, 3) of the one person in a frontal photo, with a neutral expression.
 
     x is to the image's right, y up and z toward the viewer, in the centimetres of an average head: a photo
     shows no true size.
     """
-    points = _frontal_points(get_analyzer(detector=detector, landmarks=landmarks), frontal)
+    points = _frontal_points(get_analyzer(model=model, detector=detector, landmarks=landmarks), frontal)
     return np.asarray(_shape(load_personal_shape(), points))
 
 

@@ -16,7 +16,7 @@ from jaxface.pipeline.detection import detect, to_photo
 from jaxface.pipeline.face import MIN_SCORE, SAME_FACE_IOU, Measurement, face_score, measure
 from jaxface.pipeline.faces import Faces, assemble
 from jaxface.pipeline.frontal import personal_pose_model
-from jaxface.pipeline.networks import FaceNetworks, Run, load_detector, load_face_networks
+from jaxface.pipeline.networks import FaceNetworks, ModelName, Run, load_detector, load_face_networks
 from jaxface.pipeline.patch import PATCH_SIZE, window_around
 
 
@@ -35,6 +35,7 @@ class Model:
 
 
 def load(
+    model: ModelName = "fast",
     *,
     max_faces: int = 8,
     detector: Run = None,
@@ -42,16 +43,17 @@ def load(
     expression: Run = None,
     frontal: Photo | None = None,
 ) -> Model:
-    """The shipped model, with any stage replaced by a run of `jaxface train`.
+    """The shipped `fast` or `accurate` model, with any stage replaced by a run of `jaxface train`.
 
     `frontal` is a photo of one person, whose 3D shape every face's pose is then measured against.
     Every slot costs time, filled or not; `Faces.overflow` tells when there were too few.
     """
     if max_faces < 1:
         raise ValueError(f"max_faces must be at least 1, got {max_faces}")
-    networks = load_face_networks(landmarks, expression)
+    # Not the analyzer's cached weights: the caller may change these, or be inside a trace.
+    networks = load_face_networks(landmarks, expression, model)
     if frontal is not None:
-        analyzer = get_analyzer(detector=detector, landmarks=landmarks)
+        analyzer = get_analyzer(model=model, detector=detector, landmarks=landmarks)
         networks = networks._replace(pose=personal_pose_model(analyzer, frontal))
     return Model(load_detector(detector), networks, max_faces)
 

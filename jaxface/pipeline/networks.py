@@ -2,22 +2,26 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict, get_args
 
 from jaxface.models.backbone_net import BackboneNet
+from jaxface.models.capsule_nets import CapsuleNet
 from jaxface.models.detector import DetectorNet
 from jaxface.models.expression import ExpressionNet
-from jaxface.models.landmarks import LandmarkStage
+from jaxface.models.landmarks import LandmarkStage, ResNetStage
 from jaxface.models.pose import PoseModel
 from jaxface.models.storage import BEST, SHIPPED, load_model
+from jaxface.pipeline.cascade import Cascade, SecondOpinion
 
 CASCADE = ("coarse", "fine", "lips")
 
+ModelName = Literal["fast", "accurate"]
 Run = str | os.PathLike[str] | None
 """The folder that `jaxface train` wrote, or None for the shipped weights."""
 
 
 class Runs(TypedDict, total=False):
+    model: ModelName
     detector: Run
     landmarks: Run
     expression: Run
@@ -26,26 +30,38 @@ class Runs(TypedDict, total=False):
 class FaceNetworks(NamedTuple):
     """Everything that runs once for each face."""
 
-    cascade: tuple[LandmarkStage, ...]
+    cascade: Cascade
     pose: PoseModel
-    expression: ExpressionNet | BackboneNet
+    expression: ExpressionNet | BackboneNet | CapsuleNet
 
 
 def load_detector(run: Run = None) -> DetectorNet:
     return load_model(DetectorNet, _weights(run, "detector"))
 
 
-def load_cascade(run: Run = None) -> tuple[LandmarkStage, ...]:
+def load_stages(run: Run = None) -> tuple[LandmarkStage, ...]:
+    """Those of `CASCADE`."""
     return tuple(load_model(LandmarkStage, _weights(run and Path(run, name), f"landmarks-{name}")) for name in CASCADE)
 
 
-def load_expression(run: Run = None) -> ExpressionNet | BackboneNet:
+def load_cascade(run: Run = None, model: ModelName = "fast") -> Cascade:
+    if run is not None or model == "fast":
+        return load_stages(run)
+    (coarse, fine, lips), large = load_stages(), load_model(ResNetStage, _weights(None, "landmarks-large"))
+    return coarse, fine, SecondOpinion(large, trust=0.7), SecondOpinion(lips, trust=0.7)
+
+
+def load_expression(run: Run = None, model: ModelName = "fast") -> ExpressionNet | BackboneNet | CapsuleNet:
+    if run is None and model == "accurate":
+        return load_model(CapsuleNet, _weights(None, "expression-large"))
     return load_model((ExpressionNet, BackboneNet), _weights(run, "expression"))
 
 
-def load_face_networks(landmarks: Run = None, expression: Run = None) -> FaceNetworks:
+def load_face_networks(landmarks: Run = None, expression: Run = None, model: ModelName = "fast") -> FaceNetworks:
+    if model not in get_args(ModelName):
+        raise ValueError(f'model must be "fast" or "accurate", got {model!r}')
     pose = load_model(PoseModel, _weights(None, "pose"))
-    return FaceNetworks(load_cascade(landmarks), pose, load_expression(expression))
+    return FaceNetworks(load_cascade(landmarks, model), pose, load_expression(expression, model))
 
 
 def run_version(run: Run) -> tuple[tuple[Path, int], ...]:

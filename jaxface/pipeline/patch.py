@@ -41,7 +41,7 @@ class Window(NamedTuple):
 
 def window_around(view: ops.View, size: tuple[int, ...], xp: ModuleType = jnp) -> Window:
     """The window of a face's patch in a photo of `size` (rows, columns). `xp` is `numpy` on the host."""
-    side = xp.maximum(xp.round(_MARGIN * view.side), 8)
+    side = xp.maximum(4 * xp.ceil(_MARGIN * view.side / 4), 8)  # so that the host can halve it twice
     return Window(xp.round(view.centre - (side - 1) / 2), side, xp.array([size[1], size[0]], xp.float32))
 
 
@@ -62,7 +62,8 @@ class Patch:
         points = ops.transform_points(transform, pixel_grid((size, size)))
         if bounds is not None:
             points = jnp.clip(points, bounds[0][None, None], bounds[1][None, None])
-        if margin * PATCH_SIZE / _MARGIN < 2 * size:
-            return ops.sample_bilinear(self._levels[0], points), transform
-        # Sampled this sparsely, the full patch would alias.
-        return ops.sample_bilinear(self._levels[1], (points - 0.5) / 2), transform
+        # Sampled too sparsely, the full patch would alias.
+        halved = margin * PATCH_SIZE / _MARGIN >= 2 * size
+        crop = ops.sample_bilinear(self._levels[halved], (points - 0.5) / 2 if halved else points)
+        # Without the barrier XLA samples again for each of the network's uses of the crop.
+        return jax.lax.optimization_barrier(crop), transform

@@ -28,8 +28,9 @@ def analyze(photo: Photo, **choices: Unpack[Choices]) -> Faces:
     """Every face in a photo, best first, as NumPy arrays.
 
     `photo` is a path, a PIL image, or an array (H, W) or (H, W, channels): grey, RGB or RGBA; uint8,
-    uint16 or floats from 0 to 1. A file that cannot be read raises `MediaError`. `detector`,
-    `landmarks` and `expression` each name a run of `jaxface train` to use instead of the shipped stage.
+    uint16 or floats from 0 to 1. A file that cannot be read raises `MediaError`.
+    `model` is `fast`, the default, or `accurate`. `detector`, `landmarks` and `expression` each name a run of
+    `jaxface train` to use instead of the shipped stage.
     `frontal` is a photo of one person, whose 3D shape every face's pose is then measured against.
     """
     analyzer, pixels = analyzer_for(**choices), to_rgb(photo)

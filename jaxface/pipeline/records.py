@@ -49,6 +49,7 @@ def face_records(faces: Faces, ids: Sequence[int] | np.ndarray) -> list[FaceReco
             expression=expressions[i],
             expression_probs=faces.expression_probs[i],
             landmarks=faces.landmarks[i],
+            landmark_confidence=faces.landmark_confidence[i],
         )
         for i, face in enumerate(ids)
     ]

@@ -1,5 +1,6 @@
 """The two compiled stages of the host path: photos to candidates, and candidates to faces."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -16,7 +17,7 @@ from jaxface.pipeline.networks import FaceNetworks
 from jaxface.pipeline.patch import PATCH_SIZE, Window, window_around
 from jaxface.pipeline.resample import cut_canvas, cut_window
 
-_FACE_BATCH, _PATCHES_AT_ONCE = 4, 64
+FACE_BATCH, _PATCHES_AT_ONCE = 4, 64
 _BATCH_PIXELS = 4 * 384 * 384
 _PIXELS_PER_SLOT = 128
 """Less than the smallest face covers, so no crowd fills the slots."""
@@ -57,14 +58,19 @@ class DetectorStage:
 
 
 class FaceStage:
-    def __init__(self, networks: FaceNetworks, like: "FaceStage | None" = None) -> None:
-        """`like` is a stage for networks of the same shapes, whose compiled code is shared."""
-        self._run = like._run.with_weights(networks) if like else Batched(measure_face, networks)
+    def __init__(self, networks: FaceNetworks) -> None:
+        self._run = Batched(measure_face, networks)
+
+    def with_weights(self, networks: FaceNetworks) -> "FaceStage":
+        """The same compiled code on other networks of the same shapes."""
+        other = copy.copy(self)
+        other._run = self._run.with_weights(networks)
+        return other
 
     def __call__(self, faces: Sequence[tuple[np.ndarray, ops.View]]) -> list[Measurement]:
         """A measurement for each pair of a uint8 photo and the view in which a face is expected."""
         results = []
         for start in range(0, len(faces), _PATCHES_AT_ONCE):
             examples = [cut_patch(photo, view) for photo, view in faces[start : start + _PATCHES_AT_ONCE]]
-            results += self._run(examples, _FACE_BATCH)
+            results += self._run(examples, FACE_BATCH)
         return results

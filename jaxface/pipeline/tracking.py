@@ -1,65 +1,127 @@
 """Following faces from one frame to the next."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxface import ops
+from jaxface.io.video_reader import VideoFrame
 from jaxface.pipeline.analyzer import Analyzer, Found, distinct
 from jaxface.pipeline.appearance import signature
-from jaxface.pipeline.face import MIN_SCORE
+from jaxface.pipeline.detection import Candidates
+from jaxface.pipeline.face import MIN_SCORE, Measurement
 from jaxface.pipeline.identities import Identities, Sighting
-from jaxface.pipeline.smoothing import FaceFilter
 
-_DETECT_EVERY_S = 0.13
 _KEEP_SCORE = 0.25
 """A face needs MIN_SCORE to be taken up and only this to be kept, so a doubtful one does not flicker."""
 _JUMP = 0.12
 """A face that moved further than this, in its own sides, was seen off centre and is measured again."""
+_TURN = 0.2
+"""Radians of roll."""
 _SAME_PLACE = 0.35
 _UNDETECTED_SCORE = 0.2
 """Stands for the detector's score of a followed face that it did not mark."""
 
 
+Tracked = tuple[VideoFrame, dict[int, Found]]
+"""A frame and its faces by id, the lowest first."""
+
+
+class Shot(NamedTuple):
+    frame: VideoFrame
+    detected: Candidates | None
+    """If None, the detector runs only when a face is lost."""
+
+
+class _Guess(NamedTuple):
+    """A face measured where it was expected a few frames before."""
+
+    start: ops.View
+    measurement: Measurement
+
+
 class Tracker:
-    """Give it each frame of one video, in order."""
+    """Follows the faces of one video."""
 
-    def __init__(self, analyzer: Analyzer, *, smooth: bool) -> None:
-        self._analyzer, self._smooth, self._identities = analyzer, smooth, Identities()
-        self._faces: list[Found] = []
-        self._filters: dict[int, FaceFilter] = {}
-        self._time_s = self._detected_s = -math.inf
+    def __init__(self, analyzer: Analyzer) -> None:
+        self._analyzer, self._identities = analyzer, Identities()
+        self._faces: dict[int, Found] = {}
 
-    def step(self, image: np.ndarray, time_s: float) -> dict[int, Found]:
-        """The faces in this frame by id, the lowest first."""
-        followed = self._measure(image, [(_view(face), face.detector_score) for face in self._faces])
+    def follow(self, groups: Iterable[Sequence[Shot]]) -> Generator[list[Tracked], None, None]:
+        """A face that has been nearly still is sought in all frames of the next group at once.
+
+        That makes a batch, which is computed while this group's faces get their ids.
+        """
+        with ThreadPoolExecutor(1) as pool:
+            earlier, shots, pending = {}, (), pool.submit(list)
+            for coming in chain(groups, [()]):
+                guesses = pending.result()
+                places = {number: _view(face) for number, face in self._faces.items()}
+                if guesses:
+                    places |= {n: guess.measurement.geometry.view for n, guess in guesses[-1].items() if n in places}
+                still = {
+                    n: (earlier[n], now) for n, now in places.items() if n in earlier and _is_still(earlier[n], now)
+                }
+                pending = pool.submit(self._guess, coming, still)
+                yield [(shot.frame, self._step(shot, guessed)) for shot, guessed in zip(shots, guesses, strict=True)]
+                earlier, shots = places, coming
+
+    def _guess(self, shots: Sequence[Shot], courses: dict[int, tuple[ops.View, ops.View]]) -> list[dict[int, _Guess]]:
+        """Each face goes on as it came. From a fixed place, a slow drift would ripple with the groups."""
+        starts = [
+            {
+                number: now._replace(centre=now.centre + (now.centre - before.centre) * (index / len(shots)))
+                for number, (before, now) in courses.items()
+                if shot.frame.pixels is not None
+            }
+            for index, shot in enumerate(shots, 1)
+        ]
+        pairs: Any = [(shot.frame.pixels, v) for shot, views in zip(shots, starts, strict=True) for v in views.values()]
+        measured = iter(self._analyzer.measure(pairs))
+        return [{number: _Guess(view, next(measured)) for number, view in views.items()} for views in starts]
+
+    def _step(self, shot: Shot, guesses: dict[int, _Guess]) -> dict[int, Found]:
+        (time_s, image, _), detected = shot
+        if image is None:
+            return {}
+        followed = self._followed(image, guesses)
         steady = [
             new
-            for old, new in zip(self._faces, followed, strict=True)
+            for old, new in zip(self._faces.values(), followed, strict=True)
             if _holds(new) and _offset(_view(old), _view(new)) < _JUMP
         ]
-        if len(distinct(steady)) < len(followed) or not 0 <= time_s - self._detected_s < _DETECT_EVERY_S:
-            followed, self._detected_s = self._with_detections(image, followed), time_s
+        if detected or len(distinct(steady)) < len(followed):
+            followed = self._with_detections(image, followed, detected or self._analyzer.detect([image])[0])
         found = distinct(followed)
-
         sightings = [
             Sighting(_view(face), signature(image, _view(face)), float(face.measurement.face_logit), time_s)
             for face in found
         ]
-        faces = {number: found[index] for number, index in sorted(self._identities.assign(sightings, time_s).items())}
-        self._faces = list(faces.values())
-        if self._smooth:
-            faces = self._smoothed(faces, time_s - self._time_s)
-        self._time_s = time_s
-        return faces
+        self._faces = {n: found[index] for n, index in sorted(self._identities.assign(sightings, time_s).items())}
+        return self._faces
 
-    def _with_detections(self, image: np.ndarray, followed: Sequence[Found]) -> list[Found]:
+    def _followed(self, image: np.ndarray, guesses: dict[int, _Guess]) -> list[Found]:
+        """Each face of the last frame in this one: its guess if it stayed still, or else measured afresh."""
+        faces = {}
+        for number, (start, measurement) in guesses.items():
+            if old := self._faces.get(number):
+                new = old._replace(measurement=measurement)
+                if _holds(new) and all(_is_still(start, _view(face)) for face in (old, new)):
+                    faces[number] = new
+        moved = {n: (_view(face), face.detector_score) for n, face in self._faces.items() if n not in faces}
+        faces.update(zip(moved, self._measure(image, list(moved.values())), strict=True))
+        return [faces[number] for number in self._faces]
+
+    def _with_detections(self, image: np.ndarray, followed: Sequence[Found], detected: Candidates) -> list[Found]:
         """The followed faces that hold up, and the faces that only the detector has."""
-        views, scores = self._analyzer.detect([image])[0]
+        views, scores = detected
         candidates = list(zip(map(ops.View, *views), scores, strict=True))
         kept, again, explained = [], [], set()
-        for old, new in zip(self._faces, followed, strict=True):
+        for old, new in zip(self._faces.values(), followed, strict=True):
             near = [i for i, (view, _) in enumerate(candidates) if _offset(_view(new), view) < _SAME_PLACE]
             new = new._replace(detector_score=scores[near[0]] if near else _UNDETECTED_SCORE)
             if not _holds(new):
@@ -77,28 +139,6 @@ class Tracker:
         measured = self._analyzer.measure([(image, view) for view, _ in candidates])
         return [Found(measurement, score) for measurement, (_, score) in zip(measured, candidates, strict=True)]
 
-    def _smoothed(self, faces: dict[int, Found], elapsed_s: float) -> dict[int, Found]:
-        """Box, pose and mouth are derived again from the smoothed points, so that they all agree."""
-        earlier, self._filters = self._filters, {}
-        for number, face in faces.items():
-            shape, probs = (
-                np.asarray(face.measurement.geometry.landmarks),
-                np.asarray(face.measurement.expression_probs),
-            )
-            if number in earlier and elapsed_s > 0:
-                self._filters[number] = earlier[number]
-                earlier[number].update(shape, probs, float(_view(face).side), elapsed_s)
-            else:
-                self._filters[number] = FaceFilter(shape, probs)
-        filters = self._filters.values()
-        geometries = self._analyzer.describe([smoothed.shape for smoothed in filters])
-        return {
-            number: face._replace(
-                measurement=face.measurement._replace(geometry=geometry, expression_probs=smoothed.probs)
-            )
-            for (number, face), smoothed, geometry in zip(faces.items(), filters, geometries, strict=True)
-        }
-
 
 def _holds(followed: Found) -> bool:
     """Points that the cascade itself disbelieves would drift, however sure the detector is."""
@@ -109,7 +149,11 @@ def _view(face: Found) -> ops.View:
     return face.measurement.geometry.view
 
 
+def _is_still(a: ops.View, b: ops.View) -> bool:
+    return _offset(a, b) < _JUMP and math.dist(a.down, b.down) < _TURN
+
+
 def _offset(a: ops.View, b: ops.View) -> float:
     """How far apart two views are: the shift in sides, or half the log of the ratio of sides."""
     side, other = max(float(a.side), 1.0), max(float(b.side), 1.0)
-    return max(float(np.linalg.norm(a.centre - b.centre)) / side, abs(math.log(other / side)) / 2)
+    return max(math.dist(a.centre, b.centre) / side, abs(math.log(other / side)) / 2)

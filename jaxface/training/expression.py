@@ -13,6 +13,7 @@ from flax import nnx
 
 from jaxface import ops
 from jaxface.models.backbone_net import BackboneConfig, BackboneNet
+from jaxface.models.capsule_nets import CapsuleConfig, CapsuleNet
 from jaxface.models.expression import CROP_SIZE, ExpressionConfig, ExpressionNet
 from jaxface.models.tree import NOBODY, TreeClassifier
 from jaxface.training import augment
@@ -28,7 +29,7 @@ _CHUNK = 256
 
 @dataclass(frozen=True)
 class ExpressionTask:
-    config: ExpressionConfig | BackboneConfig
+    config: ExpressionConfig | BackboneConfig | CapsuleConfig
     training: tuple[Arrays, np.ndarray]
     """uint8 crops of the network's `crop_shape`, and each class's share of the votes (N, classes)."""
     validation: tuple[np.ndarray, np.ndarray]
@@ -42,7 +43,7 @@ class ExpressionTask:
     """Instead of crops, `cache_views` of each training crop, and the first view of each validation crop."""
 
     def build(self, rngs: nnx.Rngs) -> nnx.Module:
-        kind: Any = BackboneNet if isinstance(self.config, BackboneConfig) else ExpressionNet
+        kind: Any = {BackboneConfig: BackboneNet, CapsuleConfig: CapsuleNet}.get(type(self.config), ExpressionNet)
         return self.with_branches(kind(self.config, rngs=rngs), rngs)
 
     def with_branches(self, network: Network, rngs: nnx.Rngs) -> nnx.Module:
@@ -114,7 +115,9 @@ def distort(rng: np.random.Generator, image: np.ndarray, mirror: bool) -> np.nda
     return augment.degrade(rng, augment.recolour(rng, image), max_blur=1.0)
 
 
-def _forward(network: Network, images: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _forward(network: Network | CapsuleNet, images: jax.Array) -> tuple[jax.Array, jax.Array | None]:
+    if isinstance(network, CapsuleNet):  # it shares no features
+        return network(images / 255), None
     return network.late(network.early(images / 255) if images.dtype == jnp.uint8 else images.astype(jnp.float32))
 
 

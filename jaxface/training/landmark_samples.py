@@ -30,7 +30,7 @@ class Example:
     image: np.ndarray
     view: ops.View
     face: LabelledFace | None
-    """None where the view holds no face."""
+    """None where the view holds no face. A face has 68 points, five or none."""
 
 
 def face_examples(
@@ -98,9 +98,9 @@ def _targets(face: LabelledFace | None, matrix: np.ndarray, mirror: bool) -> dic
     if face and len(face.points) == 68:
         shape = augment.move_points(matrix, face.points)
         weights = ~np.isin(np.arange(68), face.unreliable)
-    elif face:
+    elif face and len(face.points):
         five = augment.move_points(matrix, face.points)
     if mirror:
         shape, weights, five = shape[ops.MIRROR], weights[ops.MIRROR], five[MIRROR_FIVE]
-    targets = {"shape": shape, "weights": weights, "five": five, "is_face": face is not None}
+    targets = {"shape": shape, "weights": weights, "five": five, "has_five": five.any(), "is_face": face is not None}
     return {name: np.asarray(target, np.float32) for name, target in targets.items()}

@@ -21,6 +21,7 @@ from jaxface.training.task import Batch
 JITTERS = {
     "coarse": Jitter(shift=0.06, log_scale=0.11, angle=0.17),
     "fine": Jitter(shift=0.025, log_scale=0.045, angle=0.06),
+    "large": Jitter(shift=0.025, log_scale=0.045, angle=0.06),
     "lips": Jitter(shift=0.015, log_scale=0.06, angle=0.06),
 }
 """How wrong the view is that each stage of the cascade gets from the one before."""
@@ -65,7 +66,7 @@ class LandmarkTask:
         }
         if not self.config.mouth_only:
             five = ops.point_loss(jax.vmap(ops.five_points)(shape), batch["five"] / side, knee=_KNEE).mean(axis=1)
-            terms["five"] = 25 * jnp.mean(five * (batch["is_face"] - labelled))
+            terms["five"] = 25 * jnp.mean(five * batch["has_five"])
             terms["face"] = 0.5 * optax.sigmoid_binary_cross_entropy(output.face_logit, batch["is_face"]).mean()
         return terms
 

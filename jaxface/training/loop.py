@@ -39,17 +39,10 @@ def train(
         model = load_model(type(model), Path(config.start_from))
     model.eval()
     for_validation = nnx.graphdef(model)
-    model.train()
-    if placement.mixed_precision or (placement.mixed_precision is None and jax.default_backend() != "cpu"):
-        model.set_attributes(compute_dtype=jnp.bfloat16, raise_if_not_found=False)
-    graph, params, stats = nnx.split(model, nnx.Param, ...)
-    params, stats, optimizer = nnx.to_pure_dict(params), nnx.to_pure_dict(stats), make_optimizer(config)
-    state = {"params": params, "stats": stats, "optimizer": optimizer.init(params), "best": np.float32(-np.inf)}
-    layout = sharding.state_layout(state, mesh, split=placement.shard_parameters)
-    step_once = _make_step(task, config, graph, optimizer, mesh, layout)
+    step_once, state, layout = prepare(model, task.loss, config, placement, mesh)
 
     with closing(RunFolder(out, _exported(model), config)) as run:
-        done, state = run.restore(sharding.distribute(state, layout))
+        done, state = run.restore(state)
         if done >= config.steps or run.has_stalled(config.patience):
             _log.info(f"{out}: already finished")
             return run.weights
@@ -95,17 +88,21 @@ def _finite(terms: Any, step: int) -> dict[str, float]:
     return values
 
 
-def _make_step(
-    task: Task,
-    config: TrainConfig,
-    graph: nnx.GraphDef,
-    optimizer: optax.GradientTransformation,
-    mesh: Mesh,
-    layout: Any,
-) -> Callable[[State, Batch], tuple[State, Terms]]:
+def prepare(
+    model: nnx.Module, loss: Callable[[Any, Any], Terms], config: TrainConfig, placement: Placement, mesh: Mesh
+) -> tuple[Any, State, Any]:
+    """The jitted `step(state, batch) -> state, terms`, the first state, and its layout. `model` is set to train."""
+    model.train()
+    if placement.mixed_precision or (placement.mixed_precision is None and jax.default_backend() != "cpu"):
+        model.set_attributes(compute_dtype=jnp.bfloat16, raise_if_not_found=False)
+    graph, params, stats = nnx.split(model, nnx.Param, ...)
+    params, stats, optimizer = nnx.to_pure_dict(params), nnx.to_pure_dict(stats), make_optimizer(config)
+    state = {"params": params, "stats": stats, "optimizer": optimizer.init(params), "best": np.float32(-np.inf)}
+    layout = sharding.state_layout(state, mesh, split=placement.shard_parameters)
+
     def total_loss(params: Any, stats: Any, batch: Batch) -> tuple[Any, Any]:
         model = nnx.merge(graph, params, stats)
-        terms = task.loss(model, batch)
+        terms = loss(model, batch)
         return sum(terms.values()), (terms, nnx.to_pure_dict(nnx.state(model, nnx.Not(nnx.Param))))
 
     def step(state: State, batch: Batch) -> tuple[State, Terms]:
@@ -115,4 +112,5 @@ def _make_step(
         params = optax.apply_updates(state["params"], updates)
         return {**state, "params": params, "stats": stats, "optimizer": moments}, terms
 
-    return jax.jit(step, out_shardings=(layout, layout["best"]), donate_argnums=0)
+    jitted = jax.jit(step, out_shardings=(layout, layout["best"]), donate_argnums=0)
+    return jitted, sharding.distribute(state, layout), layout

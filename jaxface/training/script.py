@@ -37,11 +37,11 @@ def base_parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def parse_arguments(description: str | None, *, stages: Sequence[str] = ()) -> Arguments:
+def parse_arguments(description: str | None, *, stages: Sequence[str] = (), default: str = "") -> Arguments:
     """The command line of a script that trains one shipped model."""
     parser = base_parser(description)
     if stages:
-        parser.add_argument("stage", choices=stages)
+        parser.add_argument("stage", choices=stages, nargs="?" if default else None, default=default)
     parser.add_argument("--steps", type=int)
     parser.add_argument("--learning-rate", type=float)
     parser.add_argument("--start-from", help="a weights file to start from, such as the shipped one")

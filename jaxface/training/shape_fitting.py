@@ -6,9 +6,8 @@ import jax
 import numpy as np
 
 from jaxface import ops
-from jaxface.models.landmarks import LandmarkStage
 from jaxface.pipeline.batching import Batched
-from jaxface.pipeline.cascade import CONSTRAINT, fit_shape
+from jaxface.pipeline.cascade import CONSTRAINT, Cascade, fit_shape
 from jaxface.pipeline.patch import Patch, Window
 from jaxface.pipeline.stages import cut_patch
 
@@ -18,7 +17,7 @@ _BATCH = 4
 class ShapeFitter:
     """Runs a cascade on faces, each started from the view of its `true` shape."""
 
-    def __init__(self, cascade: Sequence[LandmarkStage]) -> None:
+    def __init__(self, cascade: Cascade) -> None:
         self._run = Batched(_fit, cascade)
 
     def __call__(
@@ -40,7 +39,7 @@ _face_views = jax.jit(jax.vmap(ops.face_view))
 
 
 def _fit(
-    cascade: Sequence[LandmarkStage],
+    cascade: Cascade,
     patch: jax.Array,
     window: Window,
     view: ops.View,
@@ -48,4 +47,4 @@ def _fit(
     mouth_probs: jax.Array | None = None,
 ) -> jax.Array:
     rule = ops.MouthConstraint(*constraint)
-    return window.to_photo(fit_shape(cascade, Patch(patch / 255), window.to_patch(view), rule, mouth_probs)[0])
+    return window.to_photo(fit_shape(cascade, Patch(patch / 255), window.to_patch(view), rule, mouth_probs).shape)

@@ -74,14 +74,17 @@ def test_the_preset_tells_left_from_right_on_patients_not_seen(run, clinic, imag
 
 
 def test_the_preset_on_one_real_frame_for_each_actor_and_class(run, data):
-    frames = {(frame.subject, frame.label): frame.path for frame in read_labels(data / "ravdess/labels.csv")}
+    """The shipped weights have seen the first twelve actors."""
+    frames = {
+        (f.subject, f.label): f.path for f in read_labels(data / "ravdess/labels.csv") if int(f.subject[-2:]) > 12
+    }
     for (actor, label), path in frames.items():
         Path("data", actor).mkdir(parents=True, exist_ok=True)
         shutil.copy(path, f"data/{actor}/{label}.jpg")
     options = "--backbone", "shipped", "--folds", 2, "--steps", 50
     assert run("train", "expression", "--preset", "palsy", "--data", "data", "--out", "run", *options)[0] == 0
     results = json.loads(Path("run/cross-validation-2/results.json").read_text())
-    assert np.sum(results["confusion"]) == 24 * 8
+    assert np.sum(results["confusion"]) == 12 * 8
     assert results["accuracy_percent"] > 30  # chance is 12.5
 
 

@@ -114,8 +114,9 @@ def test_an_own_detector_is_trained_used_and_scored(run, photo, clean):
 
 
 def test_sixty_real_photos_work_on_people_not_seen(run, data):
+    """The shipped weights have seen the first twelve actors."""
     frames = [f for f in read_labels(data / "ravdess/labels.csv") if f.label in ("happy", "neutral", "disgust")]
-    for name, actors, step in (("seen", range(1, 11), 8), ("new", range(17, 25), 4)):
+    for name, actors, step in (("seen", range(13, 20), 4), ("new", range(20, 25), 4)):
         Path(name).mkdir()
         rows = [f"{f.path},{f.label},{f.subject}\n" for f in frames[::step] if int(f.subject[-2:]) in actors]
         Path(name, "labels.csv").write_text("path,label,subject\n" + "".join(rows[:60] if name == "seen" else rows))

@@ -16,7 +16,8 @@ CLASSES = ("neutral", "happiness")
 def record(source="a.mp4", frame=0, ids=(0,)):
     points, pose = np.arange(136.0).reshape(68, 2) + 0.25, np.array([frame + 0.5, -2, 3])
     faces = [
-        FaceRecord(i, 0.9, np.arange(4.0), pose, "open", 0.4, "neutral", np.array([0.7, 0.3]), points) for i in ids
+        FaceRecord(i, 0.9, np.arange(4.0), pose, "open", 0.4, "neutral", np.array([0.7, 0.3]), points, np.full(68, 0.5))
+        for i in ids
     ]
     return FrameRecord(source, frame, frame / 30, faces)
 
@@ -63,7 +64,7 @@ def test_an_earlier_file_stays_until_something_is_analysed(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
-@pytest.mark.parametrize(("room", "frames"), [(500, None), (6000, 2)])
+@pytest.mark.parametrize(("room", "frames"), [(500, None), (7500, 2)])
 def test_a_full_disk_leaves_whole_frames_or_the_earlier_file(tmp_path, room, frames):
     (path := tmp_path / "a.csv").write_text("earlier")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -77,7 +78,7 @@ def test_a_full_disk_leaves_whole_frames_or_the_earlier_file(tmp_path, room, fra
     if frames is None:
         assert path.read_text() == "earlier"
     else:
-        assert [row["y_67"] for row in read(path)] == ["135.25"] * 2 * frames
+        assert [(row["y_67"], row["conf_67"]) for row in read(path)] == [("135.25", "0.5")] * 2 * frames
 
 
 @pytest.fixture

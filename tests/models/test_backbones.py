@@ -1,8 +1,12 @@
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 
 from jaxface.models.backbones import load_backbone
+from jaxface.models.backbones.resnet import resnet18
+from jaxface.models.landmarks import ResNetStage, StageConfig
+from jaxface.models.layers import fold_pixels
 from jaxface.models.storage import SHIPPED, WeightsError
 
 # From `forward_features` of timm 1.0.32: the maps' shape, their mean, and the means of five channels.
@@ -37,3 +41,17 @@ def test_a_missing_or_unrelated_file_is_named():
         load_backbone("resnet18", "weights/resnet.safetensors")
     with pytest.raises(WeightsError, match=r"has no conv1\.weight|has no bn1"):
         load_backbone("resnet18", SHIPPED / "pose.safetensors")
+
+
+def test_a_landmark_stage_takes_over_a_resnets_stem_on_folded_pixels(rng):
+    trained, config = resnet18(nnx.Rngs(1)), StageConfig(32, 1.0, (64, 128), (2, 2), map_width=8)
+    stage, images = ResNetStage(config, rngs=nnx.Rngs(0)), rng.normal(size=(1, 33, 33, 3)).astype(np.float32)
+    trained.eval()
+    stage.start_from(trained)
+    # The folded stem's windows lie one pixel further right and down.
+    ours, theirs = (
+        stage.encoder[0].layers[0](fold_pixels(images[:, :32, :32], 2)),
+        trained.stages[0].layers[0](images[:, 1:, 1:]),
+    )
+    np.testing.assert_allclose(ours[:, 2:-2, 2:-2], theirs[:, 2:-2, 2:-2], atol=1e-4)
+    assert not nnx.state(stage.encoder[0].layers[0], nnx.Param)

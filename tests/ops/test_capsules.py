@@ -1,5 +1,6 @@
 from functools import partial
 
+import jax
 import numpy as np
 import pytest
 from checks import agrees, is_finite
@@ -55,3 +56,16 @@ def test_finite_at_zero():
 def test_routing_needs_an_iteration():
     with pytest.raises(ValueError, match="got 0"):
         ops.dynamic_routing(np.ones((2, 2, 2)), iterations=0)
+
+
+def test_a_layer_that_is_routed_in_parts_has_the_gradient_of_plain_routing(rng):
+    def plain(inputs, weights):
+        return ops.dynamic_routing(jax.numpy.einsum("jdpi,pi->ijd", weights, inputs))
+
+    both, aim = (rng.normal(size=(3, 96)), 0.2 * rng.normal(size=(4, 5, 3, 96))), rng.normal(size=(4, 5))
+    ours, expected = (
+        jax.jit(jax.grad(lambda *both, f=layer: (aim * f(*both)).sum(), (0, 1)))(*both)
+        for layer in (ops.capsule_layer, plain)
+    )
+    for a, b in zip(ours, expected, strict=True):
+        np.testing.assert_allclose(a, b, atol=1e-3)

@@ -28,3 +28,9 @@ def test_finite_for_extreme_logits_and_far_points():
     logits = 1e4 * np.eye(4)[..., None]
     is_finite(ops.soft_argmax, logits)
     is_finite(partial(ops.heatmap_loss, sigma=0.7), logits, np.array([[-500, 900]]))
+
+
+def test_the_variance_of_two_equal_peaks_is_half_their_distance_squared():
+    logits = np.full((6, 9, 2), -50.0, np.float32)
+    logits[1, 1] = logits[4, 5, 0] = 0
+    np.testing.assert_allclose(ops.heatmap_variance(logits), [2.5**2, 0], atol=1e-4)

@@ -29,3 +29,9 @@ def test_lbp_refuses_colour():
 def test_grey_is_pillows(rng):
     cases = [(image,) for image in rng.integers(0, 256, (2, 5, 4, 3), np.uint8)]
     agrees(ops.to_grey, lambda image: np.asarray(Image.fromarray(image).convert("L")), cases, atol=0.51)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 5), (5, 1), (2, 2)])
+def test_lbp_of_a_sliver(rng, shape):
+    image = rng.integers(0, 5, shape)
+    np.testing.assert_array_equal(ops.lbp(image), slow_lbp(image))

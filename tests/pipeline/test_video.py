@@ -132,3 +132,9 @@ def test_real_people_keep_their_ids_through_a_crossing(track, heads, first):
 def test_a_shaky_clip_of_five_small_faces_has_five_ids(data):
     seen = ids(jaxface.analyze_video(data / "media" / "group_indoor.mp4"))
     assert {i for found in seen for i in found} == set(range(5))
+
+
+def test_a_slow_drift_leaves_no_ripple_from_the_batches_of_frames(track, photo):
+    frames = track([scene((head(photo), 20 + i, 30)) for i in range(40)], codec="ffv1", smooth=False)
+    left = np.array([frame.faces.landmarks[0, CORNERS, 0].mean() - frame.index for frame in frames[16:]])
+    assert np.ptp(left.reshape(-1, 4).mean(axis=0)) < 0.04

@@ -19,9 +19,9 @@ from jaxface.training import augment
 from jaxface.training.detector import DetectorTask
 from jaxface.training.detector_samples import face_scene, photo_scene
 from jaxface.training.expression import ExpressionTask
+from jaxface.training.hard_views import hard_views
 from jaxface.training.landmark_samples import Jitter, face_examples, guess_shapes
 from jaxface.training.landmarks import LandmarkTask
-from jaxface.training.non_faces import non_faces
 from jaxface.training.pose import PoseTask
 from jaxface.training.shape_fitting import ShapeFitter
 
@@ -77,7 +77,7 @@ def test_five_points_frame_a_face_like_its_68(rng):
 
 
 def test_non_faces_keep_clear_of_the_face(photo, clean):
-    examples = non_faces(load_detector(), [LabelledPhoto(SAMPLE_PHOTO, "astronaut", clean.boxes)] * 9, [photo] * 9)
+    examples, _ = hard_views(load_detector(), [LabelledPhoto(SAMPLE_PHOTO, "astronaut", clean.boxes)] * 9, [photo] * 9)
     assert len(examples) > 9
     assert all(np.linalg.norm(e.view.centre - EYES) > 40 for e in examples if 50 < e.view.side < 200)
 

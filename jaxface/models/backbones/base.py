@@ -52,11 +52,14 @@ class NamedConvNorm(ConvNorm):
         return {f"{self.conv_name}.weight": self.kernel} | {f"{self.norm_name}.{n}": v for n, v in parts.items()}
 
 
+def timm_variables(backbone: Backbone) -> dict[str, nnx.Variable]:
+    layers = [node for _, node in nnx.iter_graph(backbone) if isinstance(node, NamedConv | NamedConvNorm)]
+    return {name: variable for layer in layers for name, variable in layer.timm_names().items()}
+
+
 def load_timm_weights(backbone: Backbone, path: Path) -> None:
     """Set every variable from a safetensors file. It may hold a classifier besides, but no further blocks."""
-    layers = [node for _, node in nnx.iter_graph(backbone) if isinstance(node, NamedConv | NamedConvNorm)]
-    variables = {name: variable for layer in layers for name, variable in layer.timm_names().items()}
-    tensors = read_tensors(path)[1]
+    variables, tensors = timm_variables(backbone), read_tensors(path)[1]
     blocks = {name.partition(".")[0] for name in variables}
     kernels = {name for name, tensor in tensors.items() if tensor.ndim == 4 and name.partition(".")[0] in blocks}
     if extra := sorted(kernels - variables.keys()):

@@ -41,13 +41,13 @@ def residual_stages(depths: tuple[int, ...], rngs: nnx.Rngs) -> list[nnx.Sequent
     return stages
 
 
-def _pool(x: jax.Array) -> jax.Array:
+def pool(x: jax.Array) -> jax.Array:
     """Of maps that have passed a ReLU, so that zeros may pad them."""
     return nnx.max_pool(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))), (3, 3), (2, 2))
 
 
 def _resnet(depths: tuple[int, ...], rngs: nnx.Rngs) -> Backbone:
-    return Backbone([nnx.Sequential(stem(3, rngs), _pool), *residual_stages(depths, rngs)], 512, IMAGENET_COLOURS)
+    return Backbone([nnx.Sequential(stem(3, rngs), pool), *residual_stages(depths, rngs)], 512, IMAGENET_COLOURS)
 
 
 resnet18 = partial(_resnet, (2, 2, 2, 2))

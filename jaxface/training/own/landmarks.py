@@ -10,13 +10,13 @@ import numpy as np
 from jaxface.data.own import DataSet, landmark_data
 from jaxface.data.records import LabelledFace, LabelledPhoto
 from jaxface.pipeline.analyzer import get_analyzer
-from jaxface.pipeline.networks import CASCADE, load_cascade, load_detector
+from jaxface.pipeline.networks import CASCADE, load_detector, load_stages
 from jaxface.pipeline.resample import cut_window
+from jaxface.training.hard_views import hard_views
 from jaxface.training.image_store import store_images
 from jaxface.training.landmark_samples import face_examples
 from jaxface.training.landmarks import JITTERS, LandmarkTask
 from jaxface.training.loop import train
-from jaxface.training.non_faces import non_faces
 from jaxface.training.own.recipe import Options, hold_out_photos, log
 from jaxface.training.run_folder import claim, refuse_other_run
 
@@ -42,9 +42,9 @@ def train_landmarks(root: Path, out: Path, options: Options) -> None:
     for face in some:
         boxes = [found.measurement.geometry.box for found in analyzer([images[face.path]])[0]]
         photos.append(LabelledPhoto(face.path, "", np.array([*boxes, [*face.points.min(0), *face.points.max(0)]])))
-    background = non_faces(load_detector(), photos, [images[face.path] for face in some])
+    background, _ = hard_views(load_detector(), photos, [images[face.path] for face in some])
 
-    for name, stage in zip(CASCADE, load_cascade(), strict=True):
+    for name, stage in zip(CASCADE, load_stages(), strict=True):
         log.info(f"the {name} stage")
         examples = face_examples(faces, stage.config, np.stack([face.points for face in faces]), images.__getitem__)
         mixture = [(1 - _NON_FACE_SHARE, list(compress(examples, ~held)))]

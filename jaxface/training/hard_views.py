@@ -1,0 +1,50 @@
+"""Views with and without a face, from which the cascade learns its confidence."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxface import ops
+from jaxface.data.records import LabelledFace, LabelledPhoto
+from jaxface.models.detector import DetectorNet
+from jaxface.pipeline.stages import DetectorStage
+from jaxface.training.landmark_samples import Example
+
+_MISTAKES_PER_PHOTO, _RANDOM_PER_PHOTO = 8, 3
+
+
+def hard_views(
+    detector: DetectorNet, photos: Sequence[LabelledPhoto], images: Sequence[np.ndarray]
+) -> tuple[list[Example], list[Example]]:
+    """Views without a face: the detector's most confident mistakes, and a few large ones at random.
+
+    And views with one: the faces that it marks with doubt. Most are too blurred or covered to have points.
+    """
+    stage, rng, empty, doubted = DetectorStage(detector, min_score=0.12), np.random.default_rng(0), [], []
+    for photo, image in zip(photos, images, strict=True):
+        size, (found, scores) = np.array(image.shape[1::-1]), stage([image])[0]
+        mistakes = [view for view in map(ops.View, *found) if _is_clear(view, photo)]
+        centres, sides = rng.uniform(0.1, 0.9, (_RANDOM_PER_PHOTO, 2)), rng.uniform(0.1, 0.6, _RANDOM_PER_PHOTO)
+        views = map(ops.View, centres * size, sides * size.min(), np.tile([0.0, 1.0], (_RANDOM_PER_PHOTO, 1)))
+        views = mistakes[:_MISTAKES_PER_PHOTO] + [view for view in views if _is_clear(view, photo)]
+        empty += [Example(image, view, None) for view in views]
+        face, pairs = (
+            LabelledFace(photo.path, photo.group, np.empty((0, 2))),
+            zip(map(ops.View, *found), scores, strict=True),
+        )
+        doubted += [Example(image, v, face) for v, score in pairs if 0.3 < score < 0.7 and _is_on_a_face(v, photo)]
+    return empty, doubted
+
+
+def _is_on_a_face(view: ops.View, photo: LabelledPhoto) -> bool:
+    heights, side = photo.boxes[:, 3] - photo.boxes[:, 1], float(view.side)
+    distances = np.linalg.norm((photo.boxes[:, :2] + photo.boxes[:, 2:]) / 2 - view.centre, axis=1)
+    return bool(np.any((distances < 0.25 * heights) & (side > 0.6 * heights) & (side < 1.2 * heights)))
+
+
+def _is_clear(view: ops.View, photo: LabelledPhoto) -> bool:
+    """Whether no face of about the view's size lies near it."""
+    boxes = np.concatenate([photo.boxes, photo.doubtful])
+    heights, side = boxes[:, 3] - boxes[:, 1], float(view.side)
+    distances = np.linalg.norm((boxes[:, :2] + boxes[:, 2:]) / 2 - view.centre, axis=1)
+    return not np.any((distances < 0.7 * np.maximum(heights, side)) & (heights > 0.4 * side) & (heights < 3 * side))

@@ -1,0 +1,42 @@
+import jax
+import numpy as np
+import pytest
+from scenes import head
+
+import jaxface
+from jaxface import ops
+from jaxface.pipeline.cascade import SecondOpinion, fit_shape
+from jaxface.pipeline.networks import load_stages
+from jaxface.pipeline.patch import Patch
+
+
+def test_both_models_see_the_same_face_with_other_networks(photo):
+    fast, accurate = (jaxface.analyze(head(photo), model=name) for name in ("fast", "accurate"))
+    assert accurate.expression_names == fast.expression_names == ["happiness"]
+    assert 0.1 < np.linalg.norm(accurate.landmarks - fast.landmarks, axis=-1).mean() < 2
+    assert not np.allclose(accurate.expression_probs, fast.expression_probs, atol=1e-5)
+    np.testing.assert_allclose(accurate.pose, fast.pose, atol=3)
+
+
+@pytest.mark.parametrize("model", ["fast", "accurate"])
+def test_confidence_falls_where_the_face_is_covered(photo, model):
+    hidden = head(photo).copy()
+    hidden[118:160, 58:122] = photo[300:342, 100:164]
+    before, after = (jaxface.analyze(image, model=model).landmark_confidence[0] for image in (head(photo), hidden))
+    assert before[36:].min() > 0.8
+    assert after[48:].mean() < before[48:].mean() - 0.2
+    assert after[36:48].min() > 0.8
+
+
+@pytest.mark.parametrize("index", [0, 2])
+def test_a_second_opinion_on_the_mirrored_face_is_the_mirrored_shape(photo, index):
+    stages, patch = [SecondOpinion(load_stages()[index], trust=1.0)], photo[:256, 96:352] / np.float32(255)
+    view = ops.View(np.array([127.5, 140]), np.float32(100), np.array([0.0, 1]))
+    fit = jax.jit(lambda pixels: fit_shape(stages, Patch(pixels), view, ops.MouthConstraint(sure_from=2)).shape)
+    plain, mirrored, part = fit(patch), fit(patch[:, ::-1]), stages[0].config.points
+    np.testing.assert_allclose(ops.shapes.mirror_shapes(np.asarray(mirrored), 256)[part], plain[part], atol=0.01)
+
+
+def test_an_unknown_model_is_refused(photo):
+    with pytest.raises(ValueError, match='"fast" or "accurate"'):
+        jaxface.analyze(photo, model="best")
