@@ -14,7 +14,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from peers import peer_python
+from suite.peers import peer_python
 
 from jaxface.data.ibug import read_300w
 from jaxface.models.ferns import FernCascade

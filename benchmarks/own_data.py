@@ -1,4 +1,4 @@
-"""`jaxface train expression` on 60 photos of twelve RAVDESS actors, scored on the other twelve.
+"""`jaxface train expression` on 60 photos of six RAVDESS actors, scored on six others.
 
 python benchmarks/own_data.py --data DIR
 """
@@ -10,7 +10,7 @@ import random
 import tempfile
 from pathlib import Path
 
-from measuring import JAXFACE, run
+from suite.processes import JAXFACE, run
 
 from jaxface.data.expression_sets import read_labels
 
@@ -19,16 +19,16 @@ CLASS_SETS = (("happy", "neutral", "surprised"), ("angry", "sad", "surprised"))
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("--data", type=Path, required=True)
 frames = read_labels(parser.parse_args().data.resolve() / "ravdess" / "labels.csv")
-first_half = sorted({frame.subject for frame in frames})[:12]
+new = sorted({frame.subject for frame in frames})[12:]  # the shipped weights have seen the first twelve
 
 for classes in CLASS_SETS:
     with tempfile.TemporaryDirectory() as temporary:
         work = Path(temporary)
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(work / "cache")
-        parts = {"seen": [], "unseen": [f for f in frames if f.label in classes and f.subject not in first_half]}
+        parts = {"seen": [], "unseen": [f for f in frames if f.label in classes and f.subject in new[6:]]}
         for name in classes:
             parts["seen"] += random.Random(0).sample(
-                [f for f in frames if f.label == name and f.subject in first_half], 20
+                [f for f in frames if f.label == name and f.subject in new[:6]], 20
             )
         for part, chosen in parts.items():
             (work / part).mkdir()

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from measuring import JAXFACE
+from suite.processes import JAXFACE
 
 from jaxface.data.expression_sets import read_labels
 

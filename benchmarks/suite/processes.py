@@ -23,8 +23,8 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
-def run(*command: str | Path) -> Cost:
-    result = subprocess.run([sys.executable, "-c", _WATCHER, *command], capture_output=True, text=True)
+def run(*command: str | Path, environment: dict[str, str] | None = None) -> Cost:
+    result = subprocess.run([sys.executable, "-c", _WATCHER, *command], capture_output=True, text=True, env=environment)
     if result.returncode:
         raise RuntimeError(result.stderr)
     return Cost(*map(float, result.stdout.split()))

@@ -1,0 +1,137 @@
+"""Every model, forward and as a training step, and the pipeline. Their input is on the device already."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax.sharding import Mesh
+
+import jaxface
+from jaxface import ops
+from jaxface.cli import SAMPLE_PHOTO
+from jaxface.data.ferplus import CLASSES
+from jaxface.io.photos import read_photo
+from jaxface.models.backbone_net import BackboneConfig, BackboneNet
+from jaxface.models.backbones import BACKBONES
+from jaxface.models.capsule_nets import CapsuleConfig, CapsuleNet
+from jaxface.models.ferns import FernCascade, FernConfig
+from jaxface.models.mouth import MouthClassifier, MouthConfig
+from jaxface.models.parallel_alexnet import AlexNetConfig, ParallelAlexNet
+from jaxface.models.tree import TreeClassifier
+from jaxface.pipeline.frontal import load_personal_shape
+from jaxface.pipeline.networks import load_cascade, load_detector, load_expression, load_face_networks, load_stages
+from jaxface.pipeline.stages import cut_patch, measure_face
+from jaxface.training.loop import prepare
+from jaxface.training.task import Placement, TrainConfig
+from suite.timing import Case, Work, placed
+
+
+class Network(NamedTuple):
+    build: Callable[[], Any]
+    shape: tuple[int, ...]
+    """Of one input."""
+    batch: int
+    call: Callable[[Any, jax.Array], Any] = lambda model, batch: model(batch)
+    by_gradient: bool = True
+    """Otherwise it is fitted in closed form, and has no training step."""
+
+
+def _new(kind: Any, config: Any) -> Callable[[], Any]:
+    return lambda: kind(config, rngs=nnx.Rngs(0))
+
+
+def _each(model: Any, batch: jax.Array) -> Any:
+    return jax.vmap(model)(batch)
+
+
+NETWORKS = {
+    "detector": Network(load_detector, (160, 160, 3), 32),
+    "landmarks-coarse": Network(lambda: load_stages()[0], (64, 64, 3), 32),
+    "landmarks-fine": Network(lambda: load_stages()[1], (96, 96, 3), 32),
+    "landmarks-lips": Network(lambda: load_stages()[2], (64, 64, 3), 32),
+    "landmarks-large": Network(lambda: load_cascade(model="accurate")[2].stage, (112, 112, 3), 16),
+    "pose": Network(lambda: load_face_networks().pose, (68, 2), 64, _each),
+    "expression": Network(load_expression, (48, 48), 64),
+    "expression-large": Network(partial(load_expression, model="accurate"), (48, 48), 16),
+    "personal-shape": Network(load_personal_shape, (68, 2), 1024, _each, by_gradient=False),
+    "ferns": Network(
+        _new(FernCascade, FernConfig()),
+        (128, 128),
+        64,
+        lambda model, batch: jax.vmap(model, (0, None))(batch, jnp.array([16, 16, 112, 112])),
+        by_gradient=False,
+    ),
+    "mouth-classifier": Network(_new(MouthClassifier, MouthConfig()), (16, 32, 3), 64),
+    "parallel-alexnet": Network(_new(ParallelAlexNet, AlexNetConfig()), (44, 44, 3), 64),
+    "capsnet": Network(_new(CapsuleNet, CapsuleConfig(CLASSES, lbp=False)), (48, 48), 32),
+    "lbp-capsnet": Network(_new(CapsuleNet, CapsuleConfig(CLASSES)), (48, 48), 32),
+    "resnet-capsnet": Network(_new(CapsuleNet, CapsuleConfig(CLASSES, resnet=True)), (48, 48), 16),
+    "tree": Network(lambda: TreeClassifier(load_expression(), np.ones((8, 100)), rngs=nnx.Rngs(0)), (48, 48), 64),
+    **{
+        name: Network(_new(BackboneNet, BackboneConfig(CLASSES, name, side := kind.crop_size)), (side, side, 3), 8)
+        for name, kind in BACKBONES.items()
+    },
+}
+
+
+def model_cases() -> Iterator[Case]:
+    for name, network in NETWORKS.items():
+        yield Case("forward", name, partial(_forward, network), (1, network.batch))
+        if network.by_gradient:
+            yield Case("training", name, partial(_training, network), (2, network.batch))
+    for name in ("fast", "accurate"):
+        yield Case("pipeline", f"face-{name}", partial(_faces, name), (1, 16))
+        yield Case("pipeline", f"photo-{name}", partial(_photos, name), (1, 8))
+
+
+def _inputs(network: Network, batch: int, mesh: Mesh) -> jax.Array:
+    return placed(np.random.default_rng(0).random((batch, *network.shape), np.float32), mesh, split=True)
+
+
+def _inference(function: Callable[[Any, Any], Any], weights: Any, inputs: Any, dtype: str, mesh: Mesh) -> Work:
+    """In bfloat16 are the convolutions, as in mixed-precision training."""
+    for part in jax.tree.leaves(weights, lambda part: isinstance(part, nnx.Module)):
+        part.eval()
+        part.set_attributes(compute_dtype=jnp.dtype(dtype), raise_if_not_found=False)
+    leaves, structure = jax.tree.flatten(weights)  # once, since it takes longer than a small network does
+    run = jax.jit(lambda leaves, inputs: function(jax.tree.unflatten(structure, leaves), inputs))
+    return Work(run, (placed(leaves, mesh, split=False), placed(inputs, mesh, split=True)))
+
+
+def _forward(network: Network, batch: int, dtype: str, mesh: Mesh) -> Work:
+    return _inference(network.call, nnx.clone(network.build()), _inputs(network, batch, mesh), dtype, mesh)
+
+
+def _training(network: Network, batch: int, dtype: str, mesh: Mesh) -> Work:
+    """The training loop's own step and default optimiser, with the outputs' mean square as the loss."""
+
+    def loss(model: Any, inputs: jax.Array) -> dict[str, jax.Array]:
+        return {"square": sum(jnp.mean(part**2) for part in jax.tree.leaves(network.call(model, inputs)))}
+
+    config, placement = TrainConfig(1000, batch, learning_rate=1e-5), Placement(mixed_precision=dtype == "bfloat16")
+    step, state, _ = prepare(network.build(), loss, config, placement, mesh)
+    return Work(step, (state, _inputs(network, batch, mesh)), carries=True)
+
+
+def _repeated(example: Any, batch: int) -> Any:
+    return jax.tree.map(lambda leaf: np.repeat(np.asarray(leaf)[None], batch, axis=0), example)
+
+
+def _faces(name: Any, batch: int, dtype: str, mesh: Mesh) -> Work:
+    """Landmarks, pose and expression from a face's patch."""
+    patch = cut_patch(read_photo(SAMPLE_PHOTO), ops.View(np.float32([224, 128]), np.float32(90), np.float32([0, 1])))
+
+    def run(networks: Any, patches: Any) -> Any:
+        return jax.vmap(partial(measure_face, networks))(*patches)
+
+    return _inference(run, load_face_networks(model=name), _repeated(patch, batch), dtype, mesh)
+
+
+def _photos(name: Any, batch: int, dtype: str, mesh: Mesh) -> Work:
+    """The whole model on a 450x450 photo, with one slot."""
+    photos = _repeated(read_photo(SAMPLE_PHOTO)[:450, :450], batch)
+    return _inference(_each, jaxface.load(name, max_faces=1), photos, dtype, mesh)
