@@ -48,7 +48,7 @@ def load_cascade(run: Run = None, model: ModelName = "fast") -> Cascade:
     if run is not None or model == "fast":
         return load_stages(run)
     (coarse, fine, lips), large = load_stages(), load_model(ResNetStage, _weights(None, "landmarks-large"))
-    return coarse, fine, SecondOpinion(large, trust=0.7), SecondOpinion(lips, trust=0.7)
+    return coarse, fine, SecondOpinion(large, trust=0.85), SecondOpinion(lips, trust=0.5)  # chosen on validation
 
 
 def load_expression(run: Run = None, model: ModelName = "fast") -> ExpressionNet | BackboneNet | CapsuleNet:

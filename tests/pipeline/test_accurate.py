@@ -28,13 +28,15 @@ def test_confidence_falls_where_the_face_is_covered(photo, model):
     assert after[36:48].min() > 0.8
 
 
-@pytest.mark.parametrize("index", [0, 2])
-def test_a_second_opinion_on_the_mirrored_face_is_the_mirrored_shape(photo, index):
-    stages, patch = [SecondOpinion(load_stages()[index], trust=1.0)], photo[:256, 96:352] / np.float32(255)
+def test_a_second_opinion_on_the_mirrored_face_is_the_mirrored_shape(photo):
+    stages, patch = (
+        [SecondOpinion(stage, trust=1.0) for stage in load_stages()[::2]],
+        photo[:256, 96:352] / np.float32(255),
+    )
     view = ops.View(np.array([127.5, 140]), np.float32(100), np.array([0.0, 1]))
     fit = jax.jit(lambda pixels: fit_shape(stages, Patch(pixels), view, ops.MouthConstraint(sure_from=2)).shape)
-    plain, mirrored, part = fit(patch), fit(patch[:, ::-1]), stages[0].config.points
-    np.testing.assert_allclose(ops.shapes.mirror_shapes(np.asarray(mirrored), 256)[part], plain[part], atol=0.01)
+    plain, mirrored = fit(patch), fit(patch[:, ::-1])
+    np.testing.assert_allclose(ops.shapes.mirror_shapes(np.asarray(mirrored), 256), plain, atol=0.01)
 
 
 def test_an_unknown_model_is_refused(photo):
