@@ -23,8 +23,6 @@ from jaxface.training.script import parse_arguments
 from jaxface.training.task import TrainConfig
 from jaxface.training.taught_faces import taught_faces
 
-LARGE = StageConfig(size=112, margin=1.25, widths=(64, 128, 256), depths=(2, 2, 2), map_width=64)
-
 # For each stage: the network, the steps, and each set's share.
 STAGES = {
     "coarse": (
@@ -38,15 +36,9 @@ STAGES = {
         {"300w": 0.31, "wflw68": 0.06, "300w_lp": 0.16, "taught": 0.2, "wider": 0.07, "doubted": 0.07, "none": 0.13},
     ),
     "large": (
-        LARGE,
+        StageConfig(size=112, margin=1.25, widths=(64, 128, 256), depths=(2, 2, 2), map_width=64),
         6500,
         {"300w": 0.46, "wflw68": 0.09, "300w_lp": 0.16, "sun5": 0.02, "wider": 0.07, "doubted": 0.08, "none": 0.12},
-    ),
-    # A short last pass over `large`, mostly on the faces whose labels are the best.
-    "polish": (
-        LARGE,
-        1400,
-        {"300w": 0.7, "wflw68": 0.03, "300w_lp": 0.11, "wider": 0.03, "doubted": 0.05, "none": 0.08},
     ),
     "lips": (
         StageConfig(size=64, margin=0.6, widths=(32, 48, 64, 64), depths=(1, 1, 1, 0), map_width=32, mouth_only=True),
@@ -58,8 +50,6 @@ STAGES = {
 arguments = parse_arguments(__doc__, stages=list(STAGES))
 data, read = arguments.data, functools.cache(read_photo)
 stage, steps, shares = STAGES[arguments.stage]
-if arguments.stage == "polish" and not arguments.start_from:
-    raise SystemExit("polish needs --start-from, the weights of a `large` run")
 
 photos, _ = split(read_wider(data / "wider_face"))
 full = {
@@ -90,14 +80,13 @@ if not stage.mouth_only:
 
 task = LandmarkTask(
     stage,
-    JITTERS["fine" if stage is LARGE else arguments.stage],
+    JITTERS[arguments.stage],
     training=[(share, pools[name]) for name, share in shares.items()],
     validation={name: face_examples(held, stage, points(held), read) for name, (_, held) in full.items()},
 )
 config = TrainConfig(steps=steps, batch_size=32, weight_decay=0.08, checkpoint_every=1000)
 start = None
-if stage is LARGE:
-    rate = 6e-4 if arguments.stage == "polish" else 2.5e-3
-    start, config = ResNetStage(stage, rngs=nnx.Rngs(0)), replace(config, learning_rate=rate, checkpoint_every=250)
+if arguments.stage == "large":
+    start, config = ResNetStage(stage, rngs=nnx.Rngs(0)), replace(config, learning_rate=2.5e-3, checkpoint_every=250)
     start.start_from(load_backbone("resnet18"))
 print(train(task, arguments.change(config), arguments.out, start=start))

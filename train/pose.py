@@ -1,4 +1,4 @@
-"""Fit the shipped 3D face to 300W-LP's poses, from the points that the shipped cascade gives."""
+"""Fit a shipped 3D face to 300W-LP's poses, from the points that its model's cascade gives."""
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from jaxface.training.script import parse_arguments
 from jaxface.training.shape_fitting import ShapeFitter
 from jaxface.training.task import TrainConfig
 
-arguments, fit_shapes = parse_arguments(__doc__), ShapeFitter(load_cascade())
+arguments = parse_arguments(__doc__, stages=["fast", "accurate"], default="fast")
+fit_shapes = ShapeFitter(load_cascade(model=arguments.stage))
 
 
 def shapes_and_poses(faces: list[LabelledFace]) -> tuple[np.ndarray, np.ndarray]:

@@ -55,6 +55,7 @@ NETWORKS = {
     "landmarks-lips": Network(lambda: load_stages()[2], (64, 64, 3), 32),
     "landmarks-large": Network(lambda: load_cascade(model="accurate")[2].stage, (112, 112, 3), 16),
     "pose": Network(lambda: load_face_networks().pose, (68, 2), 64, _each),
+    "pose-large": Network(lambda: load_face_networks(model="accurate").pose, (68, 2), 64, _each),
     "expression": Network(load_expression, (48, 48), 64),
     "expression-large": Network(partial(load_expression, model="accurate"), (48, 48), 16),
     "personal-shape": Network(load_personal_shape, (68, 2), 1024, _each, by_gradient=False),

@@ -12,6 +12,7 @@ import numpy as np
 from jaxface import ops
 from jaxface.models.pose import PoseModel
 from jaxface.pipeline.batching import Batched
+from jaxface.pipeline.detection import MIN_DETECTOR_SCORES
 from jaxface.pipeline.face import MIN_SCORE, SAME_FACE_IOU, Geometry, Measurement, describe, face_score
 from jaxface.pipeline.faces import Faces, assemble
 from jaxface.pipeline.networks import ModelName, Run, load_detector, load_face_networks, run_version
@@ -34,7 +35,7 @@ class Analyzer:
 
     def __init__(self, model: ModelName, detector: Run, landmarks: Run, expression: Run) -> None:
         self.networks = networks = load_face_networks(landmarks, expression, model)
-        self.detect = DetectorStage(load_detector(detector))
+        self.detect = DetectorStage(load_detector(detector), min_score=MIN_DETECTOR_SCORES[model])
         self.measure = FaceStage(networks)
         self.classes = networks.expression.config.classes
         self._describe = Batched(describe, networks.pose)

@@ -10,8 +10,8 @@ from jaxface.models.detector import LARGEST_FACE, DetectorNet
 from jaxface.ops import safe
 from jaxface.pipeline.canvas import Placement
 
-MIN_DETECTOR_SCORE = 0.4
-"""A candidate below this is not worth the cascade's time."""
+MIN_DETECTOR_SCORES = {"fast": 0.4, "accurate": 0.3}
+"""A candidate below this is not worth that model's time."""
 
 _PYRAMID_STEP = 4
 _MAX_IOU = 0.3
@@ -24,7 +24,7 @@ class Candidates(NamedTuple):
     scores: jax.Array
 
 
-def detect(network: DetectorNet, canvas: jax.Array, *, count: int, min_score: float = MIN_DETECTOR_SCORE) -> Candidates:
+def detect(network: DetectorNet, canvas: jax.Array, *, count: int, min_score: float) -> Candidates:
     """Up to `count` candidates on a canvas (H, W, 3) of floats from 0 to 1."""
     # The network marks faces up to LARGEST_FACE, so larger ones are sought on reduced copies.
     levels, image, factor = [_level(network, canvas, 1)], canvas, 1

@@ -18,8 +18,8 @@ SAME_FACE_IOU = 0.45
 
 NEAR = 0.04
 """As a share of the face's side."""
-CONFIDENCE_SLOPE, EVEN_SPREAD = 6.0, 0.08
-"""From `train/confidence.py`, as are the constants of `face_score`."""
+CONFIDENCE_SLOPE, EVEN_SPREAD = 10.5, 0.068
+"""These and the constants of `face_score` are the means of what `train/confidence.py` finds for the two models."""
 
 EXPRESSION_MARGIN, EXPRESSION_RISE = 1.2, 0.16
 """FER2013's frame against the face's view: its side, and how far its centre lies above. The medians over
@@ -81,4 +81,4 @@ def face_score(detector_score: jax.Array | float, face_logit: jax.Array, xp: Mod
     The slopes are a logistic regression on held-out photos. The offset puts 0.5 at about one false box in
     twenty of WIDER FACE's crowded ones.
     """
-    return 0.5 + 0.5 * xp.tanh((7.5 * detector_score + 0.66 * face_logit - 6.3) / 2)
+    return 0.5 + 0.5 * xp.tanh((5.9 * detector_score + 0.84 * face_logit - 5.8) / 2)

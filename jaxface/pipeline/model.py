@@ -12,7 +12,7 @@ from jaxface.models.detector import DetectorNet
 from jaxface.ops.images import as_floats
 from jaxface.pipeline.analyzer import get_analyzer
 from jaxface.pipeline.canvas import place
-from jaxface.pipeline.detection import detect, to_photo
+from jaxface.pipeline.detection import MIN_DETECTOR_SCORES, detect, to_photo
 from jaxface.pipeline.face import MIN_SCORE, SAME_FACE_IOU, Measurement, face_score, measure
 from jaxface.pipeline.faces import Faces, assemble
 from jaxface.pipeline.frontal import personal_pose_model
@@ -28,6 +28,7 @@ class Model:
     detector: DetectorNet = field(repr=False)
     networks: FaceNetworks = field(repr=False)
     max_faces: int = field(metadata={"static": True})
+    min_detector_score: float = field(default=MIN_DETECTOR_SCORES["fast"], repr=False, metadata={"static": True})
 
     def __call__(self, image: ArrayLike) -> Faces:
         """`max_faces` slots for one RGB image (H, W, 3), uint8 or floats from 0 to 1."""
@@ -55,7 +56,7 @@ def load(
     if frontal is not None:
         analyzer = get_analyzer(model=model, detector=detector, landmarks=landmarks)
         networks = networks._replace(pose=personal_pose_model(analyzer, frontal))
-    return Model(load_detector(detector), networks, max_faces)
+    return Model(load_detector(detector), networks, max_faces, MIN_DETECTOR_SCORES[model])
 
 
 @jax.jit
@@ -65,7 +66,7 @@ def _run(model: Model, image: jax.Array) -> Faces:
     canvas = jnp.pad(
         canvas, [(0, side - used) for side, used in zip((*placement.canvas, 3), canvas.shape, strict=True)]
     )
-    found = detect(model.detector, canvas, count=model.max_faces + 1)
+    found = detect(model.detector, canvas, count=model.max_faces + 1, min_score=model.min_detector_score)
     views, detector_scores = jax.tree.map(lambda slots: slots[:-1], found)
 
     def measure_slot(view: ops.View) -> Measurement:

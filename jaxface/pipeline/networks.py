@@ -60,7 +60,8 @@ def load_expression(run: Run = None, model: ModelName = "fast") -> ExpressionNet
 def load_face_networks(landmarks: Run = None, expression: Run = None, model: ModelName = "fast") -> FaceNetworks:
     if model not in get_args(ModelName):
         raise ValueError(f'model must be "fast" or "accurate", got {model!r}')
-    pose = load_model(PoseModel, _weights(None, "pose"))
+    # Each 3D face was fitted to its own cascade's points, and a user's cascade descends from the fast one.
+    pose = load_model(PoseModel, _weights(None, "pose-large" if model == "accurate" and landmarks is None else "pose"))
     return FaceNetworks(load_cascade(landmarks, model), pose, load_expression(expression, model))
 
 

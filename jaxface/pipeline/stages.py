@@ -11,7 +11,7 @@ from jaxface import ops
 from jaxface.models.detector import DetectorNet
 from jaxface.pipeline.batching import Batched
 from jaxface.pipeline.canvas import place
-from jaxface.pipeline.detection import MIN_DETECTOR_SCORE, Candidates, detect, to_photo
+from jaxface.pipeline.detection import Candidates, detect, to_photo
 from jaxface.pipeline.face import Measurement, measure
 from jaxface.pipeline.networks import FaceNetworks
 from jaxface.pipeline.patch import PATCH_SIZE, Window, window_around
@@ -39,7 +39,7 @@ def cut_patch(photo: np.ndarray, view: ops.View) -> tuple[np.ndarray, Window, op
 
 
 class DetectorStage:
-    def __init__(self, network: DetectorNet, *, min_score: float = MIN_DETECTOR_SCORE) -> None:
+    def __init__(self, network: DetectorNet, *, min_score: float) -> None:
         self._run = Batched(find_candidates, network, min_score=min_score)
 
     def __call__(self, photos: Sequence[np.ndarray]) -> list[Candidates]:

@@ -21,6 +21,7 @@ from jaxface.training.task import Batch
 JITTERS = {
     "coarse": Jitter(shift=0.06, log_scale=0.11, angle=0.17),
     "fine": Jitter(shift=0.025, log_scale=0.045, angle=0.06),
+    "large": Jitter(shift=0.025, log_scale=0.045, angle=0.06),
     "lips": Jitter(shift=0.015, log_scale=0.06, angle=0.06),
 }
 """How wrong the view is that each stage of the cascade gets from the one before."""
