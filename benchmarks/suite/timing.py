@@ -52,6 +52,7 @@ def measure(work: Work, budget_s: float) -> dict[str, Any]:
         seconds.append(time.perf_counter() - started)
         if work.carries:
             arguments = result[0], *arguments[1:]
+        del result  # so that the next call can reuse its memory
     # XLA states the cost on one device.
     cost, devices = compiled.cost_analysis(), len(jax.tree.leaves(arguments)[0].devices())
     return {

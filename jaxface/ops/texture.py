@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Real, UInt8
 
-_NEIGHBOURS = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
+_BITS = np.array([[128, 64, 32], [1, 0, 16], [2, 4, 8]], np.uint8)
 
 
 def to_grey(image: Float[Array, "h w 3"]) -> Float[Array, "h w"]:
@@ -23,10 +23,17 @@ def lbp(image: Real[Array, "h w"]) -> UInt8[Array, "h w"]:
     height, width = image.shape
     # Rows laid end to end make each neighbour one long shift, and need no padding between them.
     line = jnp.concatenate([image[:1], image[:1], image, image[-1:], image[-1:]]).ravel()
-    outside = [np.tile(np.arange(width) == edge, height) for edge in (0, -1, width - 1)]
-    code = jnp.zeros(image.size, jnp.uint8)
-    for row, column in _NEIGHBOURS:
-        beside, straight = (line[(row + 1) * width + shift :][: image.size] for shift in (column - 1, 0))
-        neighbour = straight if column == 1 else jnp.where(outside[column], straight, beside)
-        code = code << 1 | (neighbour >= image.ravel())
+
+    def shifted(row: int, column: int) -> Array:
+        return line[(row + 1) * width + column - 1 :][: image.size]
+
+    def bits(column: int, read_from: int) -> Array:
+        """Those of one column of neighbours."""
+        code = jnp.zeros(image.size, jnp.uint8)
+        for row in range(3):
+            code |= jnp.where(shifted(row, read_from) >= shifted(1, 1), _BITS[row, column], np.uint8(0))
+        return code
+
+    first, last = (np.tile(np.arange(width) == edge, height) for edge in (0, width - 1))
+    code = jnp.where(first, bits(0, 1), bits(0, 0)) | bits(1, 1) | jnp.where(last, bits(2, 1), bits(2, 2))
     return code.reshape(height, width)
