@@ -93,7 +93,7 @@ def covered(analyze: Any, data: Path) -> Iterator[Row]:
 
 
 def flips(analyze: Any, data: Path) -> Iterator[Row]:
-    """How often a face's likeliest expression changes when its picture is moved, with its edges repeated."""
+    """How often a face's likeliest expression changes when its picture is moved."""
     clips = sorted((data / "media").glob("*.mp4"))
     sets = {
         "ravdess": [read_photo(frame.path) for frame in ravdess_halves(data / "ravdess")[1][::5]],
@@ -107,7 +107,7 @@ def flips(analyze: Any, data: Path) -> Iterator[Row]:
                 for i in images
             ]
             moved = (
-                cv2.warpAffine(i, m, i.shape[1::-1], flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+                cv2.warpAffine(i, m, i.shape[1::-1], flags=cv2.INTER_CUBIC)
                 for i, m in zip(images, matrices, strict=True)
             )
             changes = [

@@ -73,7 +73,7 @@ def analyze(
     draw: Annotated[Path | None, typer.Option(metavar="DIR", help="Save annotated photos and videos here.")] = None,
     smooth: Annotated[bool, typer.Option(help="Smooth each face over time in videos.")] = True,
     model: Annotated[
-        Model, typer.Option(case_sensitive=False, help="`accurate` takes several times as long.")
+        Model, typer.Option(case_sensitive=False, help="`accurate` takes about four times as long.")
     ] = Model.FAST,
     detector: Run = None,
     landmarks: Run = None,

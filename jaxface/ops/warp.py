@@ -38,13 +38,15 @@ def resize_window(
 ) -> Float[Array, "y x c"]:
     """Resize the window whose first pixel is `origin` (x, y) and that is `extent` (width, height) large.
 
-    A reduction by more than two averages each output pixel's footprint. Anything else is bilinear
-    interpolation, which at two gives the same.
+    While the reduction is by more than two and both sides are even, the window is halved. What reduction by more
+    than two remains averages each output pixel's footprint. Anything else is bilinear interpolation.
     """
     steps = extent / jnp.array(shape[::-1])
-    widths = jnp.where(steps.min() > 2, steps, 1)
-    rows = _footprints(origin[1], steps[1], widths[1], shape[0], image.shape[0])
-    columns = _footprints(origin[0], steps[0], widths[0], shape[1], image.shape[1])
+    blocks = 2 ** jnp.arange(1, 12)
+    block = 2 ** jnp.sum((steps.min() > blocks) & (extent[None] % blocks[:, None] == 0).all(axis=1))
+    widths = jnp.where(steps.min() > 2 * block, steps, block)
+    rows = _footprints(origin[1], steps[1], widths[1], block, shape[0], image.shape[0])
+    columns = _footprints(origin[0], steps[0], widths[0], block, shape[1], image.shape[1])
     return jnp.einsum("yh,hwc,xw->yxc", rows, image, columns, precision=jax.lax.Precision.HIGHEST)
 
 
@@ -57,7 +59,11 @@ def shrink(image: Real[Array, "h w c"], factor: int) -> Float[Array, "y x c"]:
     return sum((columns[:, :, i] for i in range(1, factor)), columns[:, :, 0]) / factor**2
 
 
-def _footprints(origin: Array, step: Array, width: Array, outputs: int, inputs: int) -> Float[Array, "outputs inputs"]:
-    centres = origin + (jnp.arange(outputs) + 0.5) * step
-    distance = jnp.abs(centres[:, None] - (jnp.arange(inputs) + 0.5)[None])
-    return jnp.clip((width + 1) / 2 - distance, 0, 1) / width
+def _footprints(
+    origin: Array, step: Array, width: Array, block: Array, outputs: int, inputs: int
+) -> Float[Array, "outputs inputs"]:
+    """Each input pixel counts as lying at the centre of its block."""
+    places = jnp.arange(inputs) + 0.5 - origin
+    places = jnp.where(block > 1, (places // block + 0.5) * block, places)
+    distance = jnp.abs(((jnp.arange(outputs) + 0.5) * step)[:, None] - places[None])
+    return jnp.clip(((width + block) / 2 - distance) / block, 0, 1) / width

@@ -20,7 +20,7 @@ _SMALL_SIDE, _SMALL_ALLOWANCE = 70, 0.4
 """Below this many pixels, noise and compression change a face's look from frame to frame."""
 _CLEAR_LOGIT, _DOUBT_ALLOWANCE = 13.0, 1.6
 """A face that the cascade is less sure of is small, blurred or partly covered, and may look more different."""
-_GLIMPSE_DOUBT, _CROWDED_DOUBT, _CROWDED_WITHIN = 0.55, 0.35, 1.4
+_GLIMPSE_DOUBT, _CROWDED_DOUBT, _CROWDED_WITHIN = 0.45, 0.35, 1.4
 _LOOKS, _LOOK_EVERY_S = 10, 0.15
 _IMPOSSIBLE = 1e6
 

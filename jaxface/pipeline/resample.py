@@ -24,7 +24,7 @@ def cut_window(photo: np.ndarray, origin: ArrayLike, side: int, size: int) -> np
 
 
 def _resize(image: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    # OpenCV halves many times faster than it averages over other footprints, and the result is nearly the same.
+    # OpenCV halves many times faster than it averages over other footprints.
     while image.shape[0] > 2 * rows and image.shape[1] > 2 * columns and not (image.shape[0] | image.shape[1]) % 2:
         image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     averages = image.shape[0] > 2 * rows and image.shape[1] > 2 * columns

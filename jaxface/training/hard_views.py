@@ -28,10 +28,8 @@ def hard_views(
         views = map(ops.View, centres * size, sides * size.min(), np.tile([0.0, 1.0], (_RANDOM_PER_PHOTO, 1)))
         views = mistakes[:_MISTAKES_PER_PHOTO] + [view for view in views if _is_clear(view, photo)]
         empty += [Example(image, view, None) for view in views]
-        face, pairs = (
-            LabelledFace(photo.path, photo.group, np.empty((0, 2))),
-            zip(map(ops.View, *found), scores, strict=True),
-        )
+        face = LabelledFace(photo.path, photo.group, np.empty((0, 2)))
+        pairs = zip(map(ops.View, *found), scores, strict=True)
         doubted += [Example(image, v, face) for v, score in pairs if 0.3 < score < 0.7 and _is_on_a_face(v, photo)]
     return empty, doubted
 

@@ -21,12 +21,12 @@ def test_affine_warp(rng):
     agrees(lambda i, t: ops.warp_affine(i, t, (5, 7)), lambda i, t: bilinear(i, grid @ t[:, :2].T + t[:, 2]), cases)
 
 
-def test_reducing_a_window_averages_areas(rng):
+def test_reducing_a_window_that_cannot_be_halved_averages_areas(rng):
     def reference(image, origin, extent):
         window = np.pad(image, ((9, 9), (9, 9), (0, 0)))[origin[1] + 9 :, origin[0] + 9 :][: extent[1], : extent[0]]
         return window.repeat(4, axis=0).repeat(3, axis=1).reshape(4, extent[1], 3, extent[0], 3).mean(axis=(1, 3))
 
-    windows = [((0, 0), (12, 10)), ((-3, 2), (7, 9)), ((8, 6), (7, 10))]
+    windows = [((0, 0), (11, 10)), ((-3, 2), (7, 9)), ((8, 6), (7, 10))]
     cases = [(rng.random((10, 12, 3)), np.array(origin), np.array(extent)) for origin, extent in windows]
     agrees(lambda *a: ops.resize_window(*a, (4, 3)), reference, cases)
 

@@ -136,13 +136,15 @@ def test_an_unreadable_file_raises_in_its_turn(tmp_path):
         next(results)
 
 
-def test_any_size_fits_one_of_five_canvases(rng):
+def test_any_size_fits_one_of_six_canvases(rng):
     placements = [place(*size) for size in np.exp(rng.uniform(0, 9.5, (2000, 2))).astype(int).tolist()]
-    assert len({placement.canvas for placement in placements}) == 5
+    assert len({placement.canvas for placement in placements}) == 6
     assert all(1 <= used <= side for p in placements for used, side in zip(p.fitted, p.canvas, strict=True))
 
 
-@pytest.mark.parametrize(("origin", "side"), [((100, 30), 150), ((-40, 400), 170), ((200, 90), 40), ((600, -99), 50)])
+@pytest.mark.parametrize(
+    ("origin", "side"), [((100, 30), 150), ((-40, 400), 170), ((-8, 3), 300), ((200, 90), 40), ((600, -99), 50)]
+)
 def test_the_host_cuts_windows_as_the_device_does(photo, origin, side):
     on_device = ops.resize_window(photo.astype(np.float32), np.array(origin), np.full(2, side), (64, 64))
     np.testing.assert_allclose(cut_window(photo, np.array(origin), side, 64)[1:-1, 1:-1], on_device[1:-1, 1:-1], atol=1)
