@@ -147,7 +147,8 @@ def test_any_size_fits_one_of_six_canvases(rng):
 )
 def test_the_host_cuts_windows_as_the_device_does(photo, origin, side):
     on_device = ops.resize_window(photo.astype(np.float32), np.array(origin), np.full(2, side), (64, 64))
-    np.testing.assert_allclose(cut_window(photo, np.array(origin), side, 64)[1:-1, 1:-1], on_device[1:-1, 1:-1], atol=1)
+    on_host = cut_window(photo, np.array(origin), side, 64)  # rounded to 8 bits up to three times
+    np.testing.assert_allclose(on_host[1:-1, 1:-1], on_device[1:-1, 1:-1], atol=1.5)
 
 
 def test_batches_go_to_every_device():
