@@ -47,6 +47,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     jax.config.update("jax_enable_compilation_cache", False)  # compiling is timed
     jax.config.update("jax_num_cpu_devices", arguments.cpu_devices)
+    # With a thread for each CPU device and none to spare, batched LAPACK calls wait for each other for ever.
+    os.environ["PJRT_NPROC"] = str(max(os.cpu_count() or 1, arguments.cpu_devices + 1))
+    jax.devices()
+    del os.environ["PJRT_NPROC"]  # the commands run as a user's do
     from suite.commands import run_commands
     from suite.grid import run_cases
     from suite.model_cases import model_cases
