@@ -20,7 +20,9 @@ _SMALL_SIDE, _SMALL_ALLOWANCE = 70, 0.4
 """Below this many pixels, noise and compression change a face's look from frame to frame."""
 _CLEAR_LOGIT, _DOUBT_ALLOWANCE = 13.0, 1.6
 """A face that the cascade is less sure of is small, blurred or partly covered, and may look more different."""
-_GLIMPSE_DOUBT, _CROWDED_DOUBT, _CROWDED_WITHIN = 0.45, 0.35, 1.4
+_GLIMPSE_DOUBT, _CROWDED_DOUBT = 0.45, 0.35
+_CROWDED_WITHIN, _INSIDE_WITHIN = 1.4, 0.5
+"""Between two faces' centres, in sides of the larger."""
 _LOOKS, _LOOK_EVERY_S = 10, 0.15
 _IMPOSSIBLE = 1e6
 
@@ -84,11 +86,21 @@ def _doubt(sighting: Sighting) -> float:
     return min(max(1 - sighting.face_logit / _CLEAR_LOGIT, _CROWDED_DOUBT * sighting.crowded), 1)
 
 
-def _marked_crowded(faces: Sequence[Sighting]) -> list[Sighting]:
+def _gaps(faces: Sequence[Sighting]) -> np.ndarray:
+    """Between each pair's centres, in sides of the larger; infinite from a face to itself."""
     centres = np.reshape([face.view.centre for face in faces], (-1, 2))
     sides = np.array([face.view.side for face in faces])
-    close = np.linalg.norm(centres[:, None] - centres, axis=-1) < _CROWDED_WITHIN * np.maximum(sides[:, None], sides)
-    return [face._replace(crowded=bool(row.sum() > 1)) for face, row in zip(faces, close, strict=True)]
+    gaps = np.linalg.norm(centres[:, None] - centres, axis=-1) / np.maximum(sides[:, None], sides)
+    np.fill_diagonal(gaps, np.inf)
+    return gaps
+
+
+def _is_glimpse(face: Sighting, gap_to_known: float, hidden: Sequence[Track]) -> bool:
+    """Whether an unknown face is likely part of someone who is being covered, and so has wrong points."""
+    doubtful = _doubt(face) >= _GLIMPSE_DOUBT
+    if any(track.is_near(face) for track in hidden):
+        return doubtful or gap_to_known < _CROWDED_WITHIN
+    return doubtful and gap_to_known < _INSIDE_WITHIN
 
 
 class Identities:
@@ -97,12 +109,10 @@ class Identities:
         self._count = 0
 
     def assign(self, faces: Sequence[Sighting], time_s: float) -> dict[int, int]:
-        """The index in `faces`, those of the next frame, for each id.
-
-        A doubtful face where someone is hidden is mostly a glimpse of them, with wrong points. It gets no id.
-        """
+        """The index in `faces`, those of the next frame, for each id. A glimpse gets none."""
         self._tracks = [t for t in self._tracks if t.missed <= _MEMORY_FRAMES or time_s - t.last.time_s <= _MEMORY_S]
-        faces = _marked_crowded(faces)
+        gaps = _gaps(faces)
+        faces = [f._replace(crowded=bool(row.min() < _CROWDED_WITHIN)) for f, row in zip(faces, gaps, strict=True)]
         costs = np.array([[track.cost(face) for track in self._tracks] for face in faces])
         costs = costs.reshape(len(faces), len(self._tracks))
         pairs = zip(*linear_sum_assignment(costs), strict=True)
@@ -110,10 +120,11 @@ class Identities:
         for track in self._tracks:
             track.missed += 1
         hidden = [track for track in self._tracks if track not in known.values()]
+        to_known = gaps[:, list(known)].min(axis=1, initial=np.inf)
         for index, face in enumerate(faces):
             if index in known:
                 known[index].see(face)
-            elif _doubt(face) < _GLIMPSE_DOUBT or not any(track.is_near(face) for track in hidden):
+            elif not _is_glimpse(face, to_known[index], hidden):
                 known[index] = Track(self._count, face)
                 self._tracks.append(known[index])
                 self._count += 1

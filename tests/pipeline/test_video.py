@@ -39,9 +39,10 @@ def test_a_new_face_appears_within_a_fifth_of_a_second_and_one_that_leaves_is_go
 
 
 @pytest.mark.parametrize("second", [other_head, head])
-def test_ids_survive_a_crossing(track, photo, second):
+def test_ids_survive_a_crossing(track, photo, rng, second):
     lefts = np.linspace(10, 330, 50)
-    frames = track([scene((head(photo), x, 30), (second(photo)[:, 25:-25], 365 - x, 45)) for x in lefts])
+    scenes = np.array([scene((head(photo), x, 30), (second(photo)[:, 25:-25], 365 - x, 45)) for x in lefts])
+    frames = track(np.clip(scenes + rng.integers(-1, 2, scenes.shape, np.int16), 0, 255).astype(np.uint8))
     start, end = nose_x(frames[0]), nose_x(frames[-1])
     rightward, leftward = sorted(start, key=start.get)
     assert {i for seen in ids(frames) for i in seen} == {0, 1}

@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+
+from jaxface import ops
+from jaxface.pipeline.identities import Identities, Sighting
+
+
+def face(x, person, logit=15.0, time_s=0.0):
+    view = ops.View(np.array([x, 0.0]), np.float32(100), np.array([0.0, 1]))
+    return Sighting(view, np.full((36, 1), float(person)), logit, time_s)
+
+
+@pytest.mark.parametrize(
+    ("now", "expected"),
+    [
+        pytest.param([(0, 0), (100, 9)], {0: 0}, id="a clear but changed face behind a known one"),
+        pytest.param([(0, 5), (100, 9)], {2: 0, 3: 1}, id="two others after a cut"),
+        pytest.param([(0, 0), (120, 1), (220, 9, 5)], {0: 0, 1: 1, 2: 2}, id="a doubtful newcomer beside them"),
+        pytest.param([(0, 0), (120, 1), (150, 9, 5)], {0: 0, 1: 1}, id="a doubtful face inside a known one"),
+    ],
+)
+def test_only_a_glimpse_goes_without_an_id(now, expected):
+    identities = Identities()
+    assert identities.assign([face(0, 0), face(120, 1)], 0) == {0: 0, 1: 1}
+    assert identities.assign([face(*seen, time_s=0.03) for seen in now], 0.03) == expected
