@@ -30,4 +30,4 @@ task = DetectorTask(
     ],
 )
 config = TrainConfig(steps=24000, batch_size=32, checkpoint_every=1000)
-print(train(task, arguments.change(config), arguments.out))
+print(train(task, arguments.change(config), arguments.out, arguments.placement))

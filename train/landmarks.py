@@ -13,6 +13,7 @@ from jaxface.data.sun5 import read_sun5
 from jaxface.data.wider import faces_with_points, read_wider
 from jaxface.io.photos import read_photo
 from jaxface.models.backbones import load_backbone
+from jaxface.models.folded_resnet import take_weights
 from jaxface.models.landmarks import ResNetStage, StageConfig
 from jaxface.pipeline.networks import load_detector
 from jaxface.training.hard_views import hard_views
@@ -88,5 +89,5 @@ config = TrainConfig(steps=steps, batch_size=32, weight_decay=0.08, checkpoint_e
 start = None
 if arguments.stage == "large":
     start, config = ResNetStage(stage, rngs=nnx.Rngs(0)), replace(config, learning_rate=2.5e-3, checkpoint_every=250)
-    start.start_from(load_backbone("resnet18"))
-print(train(task, arguments.change(config), arguments.out, start=start))
+    take_weights(start.encoder, load_backbone("resnet18"))
+print(train(task, arguments.change(config), arguments.out, arguments.placement, start=start))

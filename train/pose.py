@@ -26,4 +26,4 @@ def shapes_and_poses(faces: list[LabelledFace]) -> tuple[np.ndarray, np.ndarray]
 training, validation = map(shapes_and_poses, split(read_300w_lp(arguments.data / "300w_lp")))
 task = PoseTask(PoseConfig(modes=20), read_ict(arguments.data / "ict_facekit"), training, validation)
 config = TrainConfig(steps=1000, batch_size=32, learning_rate=2e-3, checkpoint_every=100)
-print(train(task, arguments.change(config), arguments.out))
+print(train(task, arguments.change(config), arguments.out, arguments.placement))

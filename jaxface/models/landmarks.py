@@ -1,6 +1,5 @@
 """One stage of the landmark cascade: an encoder and decoder that give a map for each point."""
 
-import typing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,8 +8,8 @@ import jax.numpy as jnp
 from flax import nnx
 
 from jaxface import ops
-from jaxface.models.backbones import Backbone, resnet
-from jaxface.models.layers import ConvNorm, Down, Up, fold_pixels, freeze
+from jaxface.models import folded_resnet
+from jaxface.models.layers import Down, Up, fold_pixels
 
 STRIDE = 4
 
@@ -78,17 +77,4 @@ class ResNetStage(LandmarkStage):
     """A stage whose encoder is the first levels of a ResNet, so that it can start from ImageNet weights."""
 
     def build_encoder(self, rngs: nnx.Rngs) -> list[Any]:
-        # The 7x7 stem at stride 2, on folded pixels. It is frozen: its gradient costs much and brings little.
-        stem = ConvNorm(12, 64, kernel=4, rngs=rngs)
-        freeze(stem)
-        first, *rest = resnet.residual_stages(self.config.depths, rngs)
-        return [nnx.Sequential(stem, resnet.pool, first), *rest]
-
-    def start_from(self, trained: Backbone) -> None:
-        """Take the encoder from a trained ResNet of the same depths."""
-        stem, first, *rest = typing.cast(Any, nnx.clone(trained).stages)
-        ours, theirs = typing.cast(Any, self.encoder[0]).layers[0], stem.layers[0]
-        taps = jnp.pad(theirs.kernel[...], ((0, 1), (0, 1), (0, 0), (0, 0))).reshape(4, 2, 4, 2, 3, 64)
-        ours.kernel[...], ours.norm = taps.transpose(0, 2, 1, 3, 4, 5).reshape(4, 4, 12, 64), theirs.norm
-        freeze(ours)
-        self.encoder = nnx.List([nnx.Sequential(ours, resnet.pool, first), *rest[: len(self.encoder) - 1]])
+        return folded_resnet.levels(self.config.depths, rngs)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from jaxface.models.convolution import Padding, convolve, convolve_for_training
+from jaxface.models.mixed_convolution import convolve_mixed
 
 
 class Conv(nnx.Module):
@@ -22,9 +23,7 @@ class Conv(nnx.Module):
         self.compute_dtype = jnp.float32
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        convolution = convolve if self.deterministic else convolve_for_training
-        x, kernel = x.astype(self.compute_dtype), jnp.asarray(self.kernel[...], self.compute_dtype)
-        return jnp.asarray(convolution(x, kernel, self.stride, self.padding), jnp.float32) + self.bias[...]
+        return _convolve(self, x, training=not self.deterministic) + self.bias[...]
 
 
 class ConvNorm(nnx.Module):
@@ -51,10 +50,14 @@ class ConvNorm(nnx.Module):
         """Of the convolution alone. Mixed-precision training sets bfloat16."""
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        convolution = convolve if self.norm.use_running_average else convolve_for_training
-        x, kernel = x.astype(self.compute_dtype), jnp.asarray(self.kernel[...], self.compute_dtype)
-        x = self.norm(jnp.asarray(convolution(x, kernel, self.stride, self.padding), jnp.float32))
+        x = self.norm(_convolve(self, x, training=not self.norm.use_running_average))
         return x if self.linear else jax.nn.relu(x)
+
+
+def _convolve(layer: Conv | ConvNorm, x: jax.Array, *, training: bool) -> jax.Array:
+    exact = convolve_for_training if training else convolve
+    convolution = convolve_mixed if layer.compute_dtype == jnp.bfloat16 else exact
+    return convolution(x.astype(jnp.float32), jnp.asarray(layer.kernel[...], jnp.float32), layer.stride, layer.padding)
 
 
 class Residual(nnx.Module):

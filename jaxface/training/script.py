@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jaxface.training.task import TrainConfig
+from jaxface.training.task import Placement, TrainConfig
 
 log = logging.getLogger("jaxface.training")
 
@@ -18,7 +18,12 @@ class Arguments:
     steps: int | None
     learning_rate: float | None
     start_from: str | None
+    mixed_precision: bool | None
     stage: str = ""
+
+    @property
+    def placement(self) -> Placement:
+        return Placement(mixed_precision=self.mixed_precision)
 
     def change(self, config: TrainConfig) -> TrainConfig:
         """The script's config with the user's changes."""
@@ -45,6 +50,7 @@ def parse_arguments(description: str | None, *, stages: Sequence[str] = (), defa
     parser.add_argument("--steps", type=int)
     parser.add_argument("--learning-rate", type=float)
     parser.add_argument("--start-from", help="a weights file to start from, such as the shipped one")
+    parser.add_argument("--mixed-precision", action=argparse.BooleanOptionalAction, help="by default only on GPUs")
     return Arguments(**vars(parser.parse_args()))
 
 

@@ -5,6 +5,7 @@ from flax import nnx
 
 from jaxface.models.backbones import load_backbone
 from jaxface.models.backbones.resnet import resnet18
+from jaxface.models.folded_resnet import take_weights
 from jaxface.models.landmarks import ResNetStage, StageConfig
 from jaxface.models.layers import fold_pixels
 from jaxface.models.storage import SHIPPED, WeightsError
@@ -47,7 +48,8 @@ def test_a_landmark_stage_takes_over_a_resnets_stem_on_folded_pixels(rng):
     trained, config = resnet18(nnx.Rngs(1)), StageConfig(32, 1.0, (64, 128), (2, 2), map_width=8)
     stage, images = ResNetStage(config, rngs=nnx.Rngs(0)), rng.normal(size=(1, 33, 33, 3)).astype(np.float32)
     trained.eval()
-    stage.start_from(trained)
+    stage.eval()
+    take_weights(stage.encoder, trained)
     # The folded stem's windows lie one pixel further right and down.
     ours, theirs = (
         stage.encoder[0].layers[0](fold_pixels(images[:, :32, :32], 2)),
@@ -55,3 +57,5 @@ def test_a_landmark_stage_takes_over_a_resnets_stem_on_folded_pixels(rng):
     )
     np.testing.assert_allclose(ours[:, 2:-2, 2:-2], theirs[:, 2:-2, 2:-2], atol=1e-4)
     assert not nnx.state(stage.encoder[0].layers[0], nnx.Param)
+    for ours, theirs in ((stage.encoder[0].layers[2], trained.stages[1]), (stage.encoder[1], trained.stages[2])):
+        jax.tree.map(np.testing.assert_array_equal, *map(nnx.to_pure_dict, (nnx.state(ours), nnx.state(theirs))))

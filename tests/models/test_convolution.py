@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from jaxface.models.convolution import convolve, convolve_for_training
+from jaxface.models.mixed_convolution import convolve_mixed
 
 
 @pytest.mark.parametrize(
@@ -29,3 +30,16 @@ def test_the_faster_gradient_is_xlas_own(rng, batch, height, size, stride, paddi
     )
     for expected, got in zip(plain, faster, strict=True):
         np.testing.assert_allclose(got, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("batch", "height", "stride"), [(6, 20, 1), (1, 90, 1), (4, 6, 2)])
+def test_mixed_precision_is_exact_on_small_integers(rng, batch, height, stride):
+    x, kernel = (np.float32(rng.integers(-3, 4, shape)) for shape in ((batch, height, 10, 3), (3, 3, 3, 5)))
+    dy = np.float32(rng.integers(-3, 4, (batch, height // stride, 10 // stride, 5)))
+
+    def results(function):
+        y, backward = jax.vjp(lambda x, k: function(x, k, stride), x, kernel)
+        return y, *backward(dy)
+
+    plain, mixed = (jax.jit(results, static_argnums=0)(function) for function in (convolve, convolve_mixed))
+    jax.tree.map(np.testing.assert_array_equal, mixed, plain)
