@@ -31,7 +31,7 @@ def fit_morphable(
         turned = safe.matmul(mean + jnp.sum(c[:, None, None] * modes, axis=0), rotation.T)
         flat = turned[:, :2]
         error = seen * safe.divide(jnp.sum(flat * flat), jnp.sum(flat * seen)) - flat
-        # Not a matrix product, which with sides of three and two is ten times slower.
+        # Not a matrix product, which XLA does slowly with sides of three and two.
         turned_modes = sum(modes[..., i, None] * rotation[None, None, :2, i] for i in range(3))
         moves = [safe.matmul(turned[None], rigid.transpose(0, 2, 1)), turned_modes]
         moves = jnp.concatenate(moves).reshape(len(prior), -1)

@@ -15,6 +15,21 @@ CONSTRAINT = ops.MouthConstraint(closed_below=0.15, sure_from=0.6)
 """What `train/mouth_constraint.py` chooses on validation faces."""
 
 
+class Opinion(NamedTuple):
+    """What a stage makes of one crop."""
+
+    points: jax.Array
+    variance: jax.Array
+    """Of each point's map. Both are in the crop's pixels."""
+    face_logit: jax.Array
+    mouth_logits: jax.Array
+
+
+def _opinions(stage: LandmarkStage, crops: jax.Array) -> list[Opinion]:
+    points, face_logits, mouth_logits, maps = stage(crops)
+    return list(map(Opinion, points, STRIDE**2 * jax.vmap(ops.heatmap_variance)(maps), face_logits, mouth_logits))
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False)
 class SecondOpinion:
@@ -26,6 +41,15 @@ class SecondOpinion:
     @property
     def config(self) -> StageConfig:
         return self.stage.config
+
+    def __call__(self, crop: jax.Array) -> Opinion:
+        """The mean of both opinions. Their disagreement adds to the variance."""
+        plain, mirrored = _opinions(self.stage, jnp.stack([crop, crop[:, ::-1]]))
+        order = ops.MIRROR[self.config.points] - self.config.points.start
+        points = mirrored.points[order] * jnp.array([[-1, 1]]) + jnp.array([[len(crop) - 1, 0]])
+        mirrored = mirrored._replace(points=points, variance=mirrored.variance[order])
+        mean = jax.tree.map(lambda a, b: (a + b) / 2, plain, mirrored)
+        return mean._replace(variance=mean.variance + jnp.sum((plain.points - points) ** 2, axis=1) / 4)
 
 
 Cascade = Sequence[LandmarkStage | SecondOpinion]
@@ -52,27 +76,19 @@ def fit_shape(
     """
     shape, variance, face_logits = jnp.zeros((68, 2)), jnp.zeros(68), []
     for index, stage in enumerate(stages):
-        config, trust = stage.config, stage.trust if isinstance(stage, SecondOpinion) else 1.0
+        config = stage.config
         crop, to_patch = patch.crop(config.view(shape) if index else view, config.margin, config.size)
-        points, scatter, face_logit, mouth_logits = _look(stage, crop)
-        points = ops.transform_points(to_patch, points)
-        shape = shape.at[config.points].set(trust * points + (1 - trust) * shape[config.points])
-        shape = constraint.apply(shape, jax.nn.softmax(mouth_logits) if mouth_probs is None else mouth_probs)
+        second = isinstance(stage, SecondOpinion)
+        opinion, trust = (stage(crop), stage.trust) if second else (_opinions(stage, crop[None])[0], 1.0)
+        points = ops.transform_points(to_patch, opinion.points)
+        shape = shape.at[config.points].set(_toward(shape[config.points], points, trust))
+        shape = constraint.apply(shape, jax.nn.softmax(opinion.mouth_logits) if mouth_probs is None else mouth_probs)
         if not config.mouth_only:
-            face_logits.append(face_logit)
-            variance = trust * scatter * (config.margin / config.size) ** 2 + (1 - trust) * variance
+            face_logits.append(opinion.face_logit)
+            variance = _toward(variance, opinion.variance * (config.margin / config.size) ** 2, trust)
     return Fit(shape, jnp.stack(face_logits).mean(), jnp.sqrt(variance + 1e-8))
 
 
-def _look(stage: LandmarkStage | SecondOpinion, crop: jax.Array) -> tuple[jax.Array, ...]:
-    """The points and the variance of their maps, in the crop's pixels; the face's logit and the mouth's."""
-    mirrored = isinstance(stage, SecondOpinion)
-    output = stage.stage(jnp.stack([crop, crop[:, ::-1]])) if mirrored else stage(crop[None])
-    variances = STRIDE**2 * jax.vmap(ops.heatmap_variance)(output.maps)
-    points, variance = output.points[0], variances[0]
-    if mirrored:
-        order = ops.MIRROR[stage.config.points] - stage.config.points.start
-        other = output.points[1, order] * jnp.array([[-1, 1]]) + jnp.array([[len(crop) - 1, 0]])
-        variance = (variance + variances[1, order]) / 2 + jnp.sum((points - other) ** 2, axis=1) / 4
-        points = (points + other) / 2
-    return points, variance, output.face_logit.mean(), output.mouth_logits.mean(axis=0)
+def _toward(old: jax.Array, new: jax.Array, trust: float) -> jax.Array:
+    """With full trust, XLA need not compute `old`."""
+    return new if trust == 1 else old + trust * (new - old)

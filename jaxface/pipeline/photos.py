@@ -43,8 +43,12 @@ def analyze_many(photos: Iterable[Photo], **choices: Unpack[Choices]) -> Iterato
         raise ValueError(f"analyze_many takes an iterable of photos, got the single path {photos}")
     # Pixels are copied as they are drawn, since a generator may reuse its buffer or close its image.
     drawn = (photo if isinstance(photo, str | os.PathLike) else to_rgb(photo).copy() for photo in photos)
-    analyzer = analyzer_for(**choices)
-    for result in map_photos(analyzer, drawn, to_rgb, lambda _, pixels, found: analyzer.faces(found, pixels.shape)):
+    yield from faces_in(analyzer_for(**choices), drawn, to_rgb)
+
+
+def faces_in(analyzer: Analyzer, items: Iterable[T], read: Callable[[T], np.ndarray]) -> Iterator[Faces]:
+    """The faces of each item in order. An error of `read` is raised in its turn."""
+    for result in map_photos(analyzer, items, read, lambda _, pixels, found: analyzer.faces(found, pixels.shape)):
         if isinstance(result, MediaError):
             raise result
         yield result

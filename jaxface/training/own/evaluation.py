@@ -15,10 +15,9 @@ from jaxface import ops
 from jaxface.data.own import DataSet, detector_data, expression_data, landmark_data
 from jaxface.data.patients import read_patients
 from jaxface.io import charts
-from jaxface.io.errors import MediaError
 from jaxface.pipeline.analyzer import Analyzer, get_analyzer
 from jaxface.pipeline.faces import Faces
-from jaxface.pipeline.photos import map_photos
+from jaxface.pipeline.photos import faces_in
 from jaxface.training.class_figures import class_figures
 from jaxface.training.labelled_crops import only_faces
 from jaxface.training.matching import match_boxes, match_shape
@@ -144,9 +143,4 @@ def _detector(run: Path, root: Path) -> Evaluation:
 
 
 def _results(data: DataSet, analyzer: Analyzer) -> Iterator[tuple[Any, Faces]]:
-    paths = [record.path for record in data.records]
-    results = map_photos(analyzer, paths, data.read, lambda _, pixels, found: analyzer.faces(found, pixels.shape))
-    for record, faces in zip(data.records, results, strict=True):
-        if isinstance(faces, MediaError):
-            raise faces
-        yield record, faces
+    return zip(data.records, faces_in(analyzer, [record.path for record in data.records], data.read), strict=True)

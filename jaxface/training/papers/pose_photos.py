@@ -9,13 +9,12 @@ import numpy as np
 from jaxface import ops
 from jaxface.data.ict import MorphableShape
 from jaxface.data.records import LabelledFace
-from jaxface.io.photos import to_rgb
 from jaxface.models.personal_shape import PersonalShape, PersonalShapeConfig
 from jaxface.models.pose import PoseModel
 from jaxface.ops.shape_regression import align, fit_shape_regression
 from jaxface.ops.shapes import mirror_shapes
 from jaxface.pipeline.analyzer import get_analyzer
-from jaxface.pipeline.photos import map_photos
+from jaxface.pipeline.photos import analyze_many
 from jaxface.training.matching import match_shape
 from jaxface.training.papers.pose_variants import fit_rotations
 from jaxface.training.synthetic_faces import Flaws, draw_people, frontal_points
@@ -29,12 +28,8 @@ class Measured:
     """Labelled faces that the pipeline finds, with its landmarks."""
 
     def __init__(self, faces: Sequence[LabelledFace]) -> None:
-        analyzer, self.faces, shapes = get_analyzer(), [], []
-        paths = [face.path for face in faces]
-        results = map_photos(analyzer, paths, to_rgb, lambda _, pixels, found: analyzer.faces(found, pixels.shape))
-        for face, result in zip(faces, results, strict=True):
-            if isinstance(result, Exception):
-                raise result
+        self.faces, shapes = [], []
+        for face, result in zip(faces, analyze_many([face.path for face in faces]), strict=True):
             if (index := match_shape(result.boxes, face.points)) is not None:
                 self.faces.append(face)
                 shapes.append(result.landmarks[index])
