@@ -1,5 +1,6 @@
-"""Fit the constants of `face_score` and `landmark_confidence` in `pipeline/face.py` on held-out training photos."""
+"""Fit the constants of `face_score`, `landmark_confidence` and the verifier on held-out training photos."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from jaxface.data.wider import read_wider
 from jaxface.io.photos import read_photo
 from jaxface.pipeline.analyzer import Found, distinct, get_analyzer
 from jaxface.pipeline.face import CONFIDENCE_SLOPE, EVEN_SPREAD, NEAR
+from jaxface.pipeline.verification import VERIFIER_WEIGHT
 from jaxface.training.matching import match_boxes, match_shape
 from jaxface.training.run_folder import write_results
 from jaxface.training.script import base_parser
@@ -33,23 +35,42 @@ def boxes(found: list[Found]) -> np.ndarray:
     return np.reshape([face.measurement.geometry.box for face in found], (-1, 4))
 
 
-def score_constants(analyzer: Any) -> dict[str, Any]:
+def judged(analyzer: Any) -> tuple[np.ndarray, np.ndarray]:
+    """For each distinct candidate: the detector's score, the cascade's logit and the verifier's; and if it hit."""
     evidence, hits = [], []
     for photo in photos:
-        [(views, scores)] = analyzer.detect([image := read_photo(photo.path)])
-        found = distinct(list(map(Found, analyzer.measure([(image, view) for view in map(ops.View, *views)]), scores)))
+        [(views, scores)] = proposed = analyzer.propose([image := read_photo(photo.path)])
+        verified = analyzer.verify.logits([image], proposed)[0] if analyzer.verify else np.zeros(len(scores))
+        measured = analyzer.measure([(image, view) for view in map(ops.View, *views)])
+        rows = {id(m): (score, m.face_logit, v) for m, score, v in zip(measured, scores, verified, strict=True)}
+        found = distinct(list(map(Found, measured, scores + VERIFIER_WEIGHT * verified)))
         hit, doubtful = (match_boxes(boxes(found), true)[0] for true in (photo.boxes, photo.doubtful))
-        evidence += [
-            (f.detector_score, f.measurement.face_logit) for f, ok in zip(found, hit | ~doubtful, strict=True) if ok
-        ]
+        evidence += [rows[id(face.measurement)] for face in compress(found, hit | ~doubtful)]
         hits += list(hit[hit | ~doubtful])
-    slopes, hits = regress(np.array(evidence), np.array(hits))[:2], np.array(hits)
-    sums = np.array(evidence) @ slopes
-    offset = np.quantile(sums[~hits], 1 - FALSE_BOXES_A_PHOTO * len(photos) / np.sum(~hits))
+    return np.array(evidence), np.array(hits)
+
+
+def threshold(sums: np.ndarray, hits: np.ndarray) -> tuple[float, float]:
+    """Where to cut `sums` for `FALSE_BOXES_A_PHOTO`, and the recall there."""
+    cut = np.quantile(sums[~hits], 1 - FALSE_BOXES_A_PHOTO * len(photos) / np.sum(~hits))
+    return cut, np.sum(sums[hits] > cut) / sum(len(photo.boxes) for photo in photos)
+
+
+def score_constants(fast: Any, accurate: Any) -> dict[str, Any]:
+    """Those of `face_score` are fitted for `fast`. Then the verifier's are, so that the same serve `accurate`."""
+    evidence, hits = judged(fast)
+    slopes = regress(evidence[:, :2], hits)[:2]
+    offset, recall = threshold(evidence[:, :2] @ slopes, hits)
+    evidence, hits = judged(accurate)
+    evidence = np.column_stack([evidence[:, :2] @ slopes, evidence[:, 2]])
+    shared, own, _ = regress(evidence, hits)
+    cut, verified_recall = threshold(evidence @ [1, own / shared], hits)
     return {
         "slopes": slopes,
         "offset": offset,
-        "recall": np.sum(sums[hits] > offset) / sum(len(p.boxes) for p in photos),
+        "verifier_weight": own / shared / slopes[0],
+        "even_logit": (cut - offset) * shared / own,
+        "recalls": [recall, verified_recall],
     }
 
 
@@ -68,9 +89,8 @@ def confidence_constants(analyzer: Any) -> dict[str, Any]:
     return {"slope": -slope, "even_spread": np.exp(-offset / slope)}
 
 
-results = {}
-for name in ("fast", "accurate"):
-    analyzer = get_analyzer(model=name)
-    results[name] = {"score": score_constants(analyzer), "confidence": confidence_constants(analyzer)}
+analyzers = {name: get_analyzer(model=name) for name in ("fast", "accurate")}
+results = {name: confidence_constants(analyzer) for name, analyzer in analyzers.items()}
+results["score"] = score_constants(**analyzers)
 write_results(arguments.out, results)
 print(results)

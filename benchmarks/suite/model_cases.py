@@ -23,7 +23,14 @@ from jaxface.models.mouth import MouthClassifier, MouthConfig
 from jaxface.models.parallel_alexnet import AlexNetConfig, ParallelAlexNet
 from jaxface.models.tree import TreeClassifier
 from jaxface.pipeline.frontal import load_personal_shape
-from jaxface.pipeline.networks import load_cascade, load_detector, load_expression, load_face_networks, load_stages
+from jaxface.pipeline.networks import (
+    load_cascade,
+    load_detector,
+    load_expression,
+    load_face_networks,
+    load_stages,
+    load_verifier,
+)
 from jaxface.pipeline.stages import cut_patch, measure_face
 from jaxface.training.loop import prepare
 from jaxface.training.task import Placement, TrainConfig
@@ -50,6 +57,7 @@ def _each(model: Any, batch: jax.Array) -> Any:
 
 NETWORKS = {
     "detector": Network(load_detector, (160, 160, 3), 32),
+    "verifier": Network(partial(load_verifier, model="accurate"), (64, 64, 3), 16),
     "landmarks-coarse": Network(lambda: load_stages()[0], (64, 64, 3), 32),
     "landmarks-fine": Network(lambda: load_stages()[1], (96, 96, 3), 32),
     "landmarks-lips": Network(lambda: load_stages()[2], (64, 64, 3), 32),

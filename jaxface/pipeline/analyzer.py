@@ -12,11 +12,12 @@ import numpy as np
 from jaxface import ops
 from jaxface.models.pose import PoseModel
 from jaxface.pipeline.batching import Batched
-from jaxface.pipeline.detection import MIN_DETECTOR_SCORES
+from jaxface.pipeline.detection import MIN_DETECTOR_SCORE, Candidates
 from jaxface.pipeline.face import MIN_SCORE, SAME_FACE_IOU, Geometry, Measurement, describe, face_score
 from jaxface.pipeline.faces import Faces, assemble
-from jaxface.pipeline.networks import ModelName, Run, load_detector, load_face_networks, run_version
+from jaxface.pipeline.networks import ModelName, Run, load_detector, load_face_networks, load_verifier, run_version
 from jaxface.pipeline.stages import FACE_BATCH, DetectorStage, FaceStage
+from jaxface.pipeline.verification import MIN_UNVERIFIED_SCORE, VerifierStage
 
 
 class Found(NamedTuple):
@@ -35,7 +36,10 @@ class Analyzer:
 
     def __init__(self, model: ModelName, detector: Run, landmarks: Run, expression: Run) -> None:
         self.networks = networks = load_face_networks(landmarks, expression, model)
-        self.detect = DetectorStage(load_detector(detector), min_score=MIN_DETECTOR_SCORES[model])
+        verifier = load_verifier(detector, model)
+        min_score = MIN_DETECTOR_SCORE if verifier is None else MIN_UNVERIFIED_SCORE
+        self.propose = DetectorStage(load_detector(detector), min_score=min_score)
+        self.verify = None if verifier is None else VerifierStage(verifier)
         self.measure = FaceStage(networks)
         self.classes = networks.expression.config.classes
         self._describe = Batched(describe, networks.pose)
@@ -56,6 +60,11 @@ class Analyzer:
             found = map(Found, islice(measured, len(scores)), scores)
             results.append(distinct([face for face in found if face.score > MIN_SCORE]))
         return results
+
+    def detect(self, photos: Sequence[np.ndarray]) -> list[Candidates]:
+        """The candidates in each photo that are worth measuring."""
+        proposed = self.propose(photos)
+        return proposed if self.verify is None else self.verify(photos, proposed)
 
     def with_pose(self, pose_model: PoseModel) -> "Analyzer":
         """The same stages, measuring the pose against another 3D shape."""

@@ -10,8 +10,8 @@ from jaxface.models.detector import LARGEST_FACE, DetectorNet
 from jaxface.ops import safe
 from jaxface.pipeline.canvas import Placement
 
-MIN_DETECTOR_SCORES = {"fast": 0.4, "accurate": 0.3}
-"""A candidate below this is not worth that model's time."""
+MIN_DETECTOR_SCORE = 0.4
+"""A candidate below this is not worth the cascade's time."""
 
 _PYRAMID_STEP = 4
 _MAX_IOU = 0.3

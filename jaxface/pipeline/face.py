@@ -81,4 +81,4 @@ def face_score(detector_score: jax.Array | float, face_logit: jax.Array, xp: Mod
     The slopes are a logistic regression on held-out photos. The offset puts 0.5 at about one false box in
     twenty of WIDER FACE's crowded ones.
     """
-    return 0.5 + 0.5 * xp.tanh((5.9 * detector_score + 0.84 * face_logit - 5.8) / 2)
+    return 0.5 + 0.5 * xp.tanh((4.2 * detector_score + 0.6 * face_logit - 4.13) / 2)

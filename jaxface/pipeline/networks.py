@@ -11,6 +11,7 @@ from jaxface.models.expression import ExpressionNet
 from jaxface.models.landmarks import LandmarkStage, ResNetStage
 from jaxface.models.pose import PoseModel
 from jaxface.models.storage import BEST, SHIPPED, load_model
+from jaxface.models.verifier import Verifier
 from jaxface.pipeline.cascade import Cascade, SecondOpinion
 
 CASCADE = ("coarse", "fine", "lips")
@@ -37,6 +38,11 @@ class FaceNetworks(NamedTuple):
 
 def load_detector(run: Run = None) -> DetectorNet:
     return load_model(DetectorNet, _weights(run, "detector"))
+
+
+def load_verifier(detector: Run = None, model: ModelName = "fast") -> Verifier | None:
+    """A user's detector has none: it may have been taught faces that the verifier would reject."""
+    return load_model(Verifier, _weights(None, "verifier")) if detector is None and model == "accurate" else None
 
 
 def load_stages(run: Run = None) -> tuple[LandmarkStage, ...]:

@@ -13,7 +13,7 @@ from jaxface import ops
 from jaxface.ops.warp import pixel_grid
 
 PATCH_SIZE = 256
-_MARGIN = 2.1
+PATCH_MARGIN = 2.1
 """The patch's side over the face's: room for the widest crop at any roll."""
 
 
@@ -41,8 +41,14 @@ class Window(NamedTuple):
 
 def window_around(view: ops.View, size: tuple[int, ...], xp: ModuleType = jnp) -> Window:
     """The window of a face's patch in a photo of `size` (rows, columns). `xp` is `numpy` on the host."""
-    side = xp.maximum(4 * xp.ceil(_MARGIN * view.side / 4), 8)  # so that the host can halve it twice
+    side = xp.maximum(4 * xp.ceil(PATCH_MARGIN * view.side / 4), 8)  # so that the host can halve it twice
     return Window(xp.round(view.centre - (side - 1) / 2), side, xp.array([size[1], size[0]], xp.float32))
+
+
+def cut_on_device(image: jax.Array, view: ops.View, size: int) -> tuple[jax.Array, Window]:
+    """The window around `view` in a photo of floats, at `size` pixels."""
+    window = window_around(jax.lax.stop_gradient(view), image.shape)
+    return ops.resize_window(image, window.origin, jnp.full(2, window.side), (size, size)), window
 
 
 class Patch:
@@ -63,7 +69,7 @@ class Patch:
         if bounds is not None:
             points = jnp.clip(points, bounds[0][None, None], bounds[1][None, None])
         # Sampled too sparsely, the full patch would alias.
-        halved = margin * PATCH_SIZE / _MARGIN >= 2 * size
+        halved = margin * PATCH_SIZE / PATCH_MARGIN >= 2 * size
         crop = ops.sample_bilinear(self._levels[halved], (points - 0.5) / 2 if halved else points)
         # Without the barrier XLA samples again for each of the network's uses of the crop.
         return jax.lax.optimization_barrier(crop), transform

@@ -1,7 +1,8 @@
-"""Views with and without a face, from which the cascade learns its confidence."""
+"""Views with and without a face, from which the cascade and the verifier learn their confidence."""
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from jaxface import ops
@@ -10,7 +11,7 @@ from jaxface.models.detector import DetectorNet
 from jaxface.pipeline.stages import DetectorStage
 from jaxface.training.landmark_samples import Example
 
-_MISTAKES_PER_PHOTO, _RANDOM_PER_PHOTO = 8, 3
+_MISTAKES_PER_PHOTO, _RANDOM_PER_PHOTO = 10, 3
 
 
 def hard_views(
@@ -23,15 +24,37 @@ def hard_views(
     stage, rng, empty, doubted = DetectorStage(detector, min_score=0.12), np.random.default_rng(0), [], []
     for photo, image in zip(photos, images, strict=True):
         size, (found, scores) = np.array(image.shape[1::-1]), stage([image])[0]
-        mistakes = [view for view in map(ops.View, *found) if _is_clear(view, photo)]
+        mistakes = [view for view in map(ops.View, *found) if _misses_every_face(view, photo)]
         centres, sides = rng.uniform(0.1, 0.9, (_RANDOM_PER_PHOTO, 2)), rng.uniform(0.1, 0.6, _RANDOM_PER_PHOTO)
         views = map(ops.View, centres * size, sides * size.min(), np.tile([0.0, 1.0], (_RANDOM_PER_PHOTO, 1)))
-        views = mistakes[:_MISTAKES_PER_PHOTO] + [view for view in views if _is_clear(view, photo)]
+        views = mistakes[:_MISTAKES_PER_PHOTO] + [view for view in views if is_clear(view, photo)]
         empty += [Example(image, view, None) for view in views]
         face = LabelledFace(photo.path, photo.group, np.empty((0, 2)))
         pairs = zip(map(ops.View, *found), scores, strict=True)
         doubted += [Example(image, v, face) for v, score in pairs if 0.3 < score < 0.7 and _is_on_a_face(v, photo)]
     return empty, doubted
+
+
+def judged_candidates(
+    detector: DetectorNet, photos: Sequence[LabelledPhoto], images: Sequence[np.ndarray], sides: Sequence[int]
+) -> list[tuple[Example, float]]:
+    """The candidates that clearly are faces or clearly are not, with their scores.
+
+    Each photo is searched with its long side at each of `sides`, every second time mirrored.
+    """
+    stage, judged = DetectorStage(detector, min_score=0.15), []
+    for photo, image in zip(photos, images, strict=True):
+        face = LabelledFace(photo.path, photo.group, np.empty((0, 2)))
+        for index, side in enumerate(sides):
+            scale, mirror = side / max(image.shape[:2]), np.array([(-1) ** index, 1])
+            resized = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+            found, scores = stage([resized[:, :: mirror[0]]])[0]
+            centres = ((found.centre + 0.5) * mirror + (mirror < 0) * resized.shape[1]) / scale - 0.5
+            views = map(ops.View, centres, found.side / scale, found.down * mirror)
+            for view, score in zip(views, scores, strict=True):
+                if (on_a_face := _is_on_a_face(view, photo)) or _misses_every_face(view, photo):
+                    judged.append((Example(image, view, face if on_a_face else None), float(score)))
+    return judged
 
 
 def _is_on_a_face(view: ops.View, photo: LabelledPhoto) -> bool:
@@ -40,7 +63,15 @@ def _is_on_a_face(view: ops.View, photo: LabelledPhoto) -> bool:
     return bool(np.any((distances < 0.25 * heights) & (side > 0.6 * heights) & (side < 1.2 * heights)))
 
 
-def _is_clear(view: ops.View, photo: LabelledPhoto) -> bool:
+def _misses_every_face(view: ops.View, photo: LabelledPhoto) -> bool:
+    """Unlike a clear view, it may lie on an ear or a forehead, or between two faces."""
+    boxes = np.concatenate([photo.boxes, photo.doubtful])
+    heights, side = boxes[:, 3] - boxes[:, 1], float(view.side)
+    distances = np.linalg.norm((boxes[:, :2] + boxes[:, 2:]) / 2 - (view.centre - 0.1 * side * view.down), axis=1)
+    return not np.any((distances < 0.36 * heights) & (side > 0.45 * heights) & (side < 1.5 * heights))
+
+
+def is_clear(view: ops.View, photo: LabelledPhoto) -> bool:
     """Whether no face of about the view's size lies near it."""
     boxes = np.concatenate([photo.boxes, photo.doubtful])
     heights, side = boxes[:, 3] - boxes[:, 1], float(view.side)
