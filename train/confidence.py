@@ -14,7 +14,7 @@ from jaxface.data.wider import read_wider
 from jaxface.io.photos import read_photo
 from jaxface.pipeline.analyzer import Found, distinct, get_analyzer
 from jaxface.pipeline.face import CONFIDENCE_SLOPE, EVEN_SPREAD, NEAR
-from jaxface.pipeline.verification import VERIFIER_WEIGHT
+from jaxface.pipeline.verification import EVEN_LOGIT, MIN_VERIFIED_SCORE, VERIFIER_WEIGHT
 from jaxface.training.matching import match_boxes, match_shape
 from jaxface.training.run_folder import write_results
 from jaxface.training.script import base_parser
@@ -40,10 +40,11 @@ def judged(analyzer: Any) -> tuple[np.ndarray, np.ndarray]:
     evidence, hits = [], []
     for photo in photos:
         [(views, scores)] = proposed = analyzer.propose([image := read_photo(photo.path)])
-        verified = analyzer.verify.logits([image], proposed)[0] if analyzer.verify else np.zeros(len(scores))
-        measured = analyzer.measure([(image, view) for view in map(ops.View, *views)])
-        rows = {id(m): (score, m.face_logit, v) for m, score, v in zip(measured, scores, verified, strict=True)}
-        found = distinct(list(map(Found, measured, scores + VERIFIER_WEIGHT * verified)))
+        logits = analyzer.verify.logits([image], proposed)[0] if analyzer.verify else np.full(len(scores), EVEN_LOGIT)
+        kept = (moved := scores + VERIFIER_WEIGHT * (logits - EVEN_LOGIT)) > MIN_VERIFIED_SCORE
+        measured = analyzer.measure([(image, view) for view in compress(map(ops.View, *views), kept)])
+        rows = {id(m): (s, m.face_logit, v) for m, s, v in zip(measured, scores[kept], logits[kept], strict=True)}
+        found = distinct(list(map(Found, measured, moved[kept])))
         hit, doubtful = (match_boxes(boxes(found), true)[0] for true in (photo.boxes, photo.doubtful))
         evidence += [rows[id(face.measurement)] for face in compress(found, hit | ~doubtful)]
         hits += list(hit[hit | ~doubtful])

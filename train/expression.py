@@ -12,19 +12,19 @@ from jaxface.models.expression import ExpressionConfig
 from jaxface.models.storage import BEST, load_model
 from jaxface.pipeline.networks import load_expression
 from jaxface.training.calibration import calibrate
-from jaxface.training.expression import ExpressionTask
 from jaxface.training.expression_photos import model_labelled, partly_labelled, ravdess_halves
 from jaxface.training.loop import train
 from jaxface.training.papers.capsule_protocols import fer_plus
 from jaxface.training.papers.lbp_capsules import compare_networks, schedule
 from jaxface.training.script import parse_arguments
+from jaxface.training.steady_expression import SteadyExpressionTask
 from jaxface.training.task import TrainConfig
 
 arguments = parse_arguments(__doc__, stages=["small", "large"], default="small")
 data, out = arguments.data, arguments.out
 validation = read_ferplus(data / "fer2013", "validation").majority()
 if arguments.stage == "small":
-    network, config = ExpressionConfig(CLASSES), TrainConfig(steps=15000, batch_size=64, weight_decay=0.1)
+    network, config = ExpressionConfig(CLASSES), TrainConfig(steps=15000, batch_size=32, weight_decay=0.1)
     labeller = load_expression(model="accurate")
 else:  # it goes on from a ResNet that has learnt FER+ alone, and that labels the photos
     first = Path(arguments.start_from or out.with_name(f"{out.name}-first") / "resnet_softmax" / BEST)
@@ -36,7 +36,7 @@ else:  # it goes on from a ResNet that has learnt FER+ alone, and that labels th
         )
         calibrate(first, *validation)
     network = (labeller := load_model(CapsuleNet, first)).config
-    config = TrainConfig(1750, 64, learning_rate=1e-3, weight_decay=0.1, checkpoint_every=250, start_from=str(first))
+    config = TrainConfig(1750, 32, learning_rate=1e-3, weight_decay=0.1, checkpoint_every=250, start_from=str(first))
 
 faces = read_300w(data / "300w", "train") + read_sun5(data / "sun5", "train")[::3]
 sets = [
@@ -45,14 +45,14 @@ sets = [
     (0.09, partly_labelled(ravdess_halves(data / "ravdess")[0], labeller, trust=0.6)),
 ]
 # Crops with votes for a rare class are drawn somewhat more often.
-rarity = sets[0][1][1].mean(axis=0) ** -0.5
+rarity = sets[0][1][1].mean(axis=0) ** -0.65
 chances = np.concatenate([share * (votes @ rarity) / (votes @ rarity).sum() for share, (_, votes) in sets], dtype=float)
-task = ExpressionTask(
+task = SteadyExpressionTask(
     network,
     training=tuple(np.concatenate(parts) for parts in zip(*(pair for _, pair in sets), strict=True)),
     validation=validation,
     chances=chances / chances.sum(),
 )
-weights = train(task, arguments.change(config), out)
+weights = train(task, arguments.change(config), out, arguments.placement)
 calibrate(weights, *validation)
 print(weights)

@@ -77,7 +77,9 @@ if not stage.mouth_only:
         faces = partial["sun5"] + partial["wider"]
         faces = taught_faces(faces, guess_shapes(points(faces), known), read)
         pools["taught"] = face_examples(faces, stage, points(faces), read)
-    pools["none"], pools["doubted"] = hard_views(load_detector(), photos, [read(photo.path) for photo in photos])
+    # The large stage need not learn near misses: `accurate` has the verifier for them.
+    images, near_misses = [read(photo.path) for photo in photos], arguments.stage != "large"
+    pools["none"], pools["doubted"] = hard_views(load_detector(), photos, images, near_misses=near_misses)
 
 task = LandmarkTask(
     stage,

@@ -102,7 +102,7 @@ def _inputs(network: Network, batch: int, mesh: Mesh) -> jax.Array:
 
 
 def _inference(function: Callable[[Any, Any], Any], weights: Any, inputs: Any, dtype: str, mesh: Mesh) -> Work:
-    """In bfloat16 are the convolutions, as in mixed-precision training."""
+    """bfloat16 is mixed precision, as in training."""
     for part in jax.tree.leaves(weights, lambda part: isinstance(part, nnx.Module)):
         part.eval()
         part.set_attributes(compute_dtype=jnp.dtype(dtype), raise_if_not_found=False)

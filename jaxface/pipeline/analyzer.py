@@ -17,7 +17,7 @@ from jaxface.pipeline.face import MIN_SCORE, SAME_FACE_IOU, Geometry, Measuremen
 from jaxface.pipeline.faces import Faces, assemble
 from jaxface.pipeline.networks import ModelName, Run, load_detector, load_face_networks, load_verifier, run_version
 from jaxface.pipeline.stages import FACE_BATCH, DetectorStage, FaceStage
-from jaxface.pipeline.verification import MIN_UNVERIFIED_SCORE, VerifierStage
+from jaxface.pipeline.verification import MIN_VERIFIED_SCORE, VerifierStage
 
 
 class Found(NamedTuple):
@@ -37,7 +37,7 @@ class Analyzer:
     def __init__(self, model: ModelName, detector: Run, landmarks: Run, expression: Run) -> None:
         self.networks = networks = load_face_networks(landmarks, expression, model)
         verifier = load_verifier(detector, model)
-        min_score = MIN_DETECTOR_SCORE if verifier is None else MIN_UNVERIFIED_SCORE
+        min_score = MIN_DETECTOR_SCORE if verifier is None else MIN_VERIFIED_SCORE
         self.propose = DetectorStage(load_detector(detector), min_score=min_score)
         self.verify = None if verifier is None else VerifierStage(verifier)
         self.measure = FaceStage(networks)

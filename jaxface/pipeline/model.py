@@ -19,7 +19,7 @@ from jaxface.pipeline.faces import Faces, assemble
 from jaxface.pipeline.frontal import personal_pose_model
 from jaxface.pipeline.networks import FaceNetworks, ModelName, Run, load_detector, load_face_networks, load_verifier
 from jaxface.pipeline.patch import PATCH_SIZE, cut_on_device
-from jaxface.pipeline.verification import CANDIDATES_PER_SLOT, MIN_UNVERIFIED_SCORE, verify
+from jaxface.pipeline.verification import CANDIDATES_PER_SLOT, MIN_VERIFIED_SCORE, verify
 
 
 @jax.tree_util.register_dataclass
@@ -70,7 +70,7 @@ def _candidates(model: Model, image: jax.Array) -> tuple[Candidates, jax.Array]:
     )
     slots = model.max_faces + 1
     count, least = (
-        (slots, MIN_DETECTOR_SCORE) if model.verifier is None else (CANDIDATES_PER_SLOT * slots, MIN_UNVERIFIED_SCORE)
+        (slots, MIN_DETECTOR_SCORE) if model.verifier is None else (CANDIDATES_PER_SLOT * slots, MIN_VERIFIED_SCORE)
     )
     views, proposed = detect(model.detector, canvas, count=count, min_score=least)
     found = Candidates(to_photo(views, placement), proposed)

@@ -14,13 +14,12 @@ from jaxface.pipeline.detection import Candidates
 from jaxface.pipeline.patch import cut_on_device, window_around
 from jaxface.pipeline.resample import cut_window
 
-MIN_UNVERIFIED_SCORE = 0.2
-"""With a verifier, the detector may offer candidates this doubtful."""
+MIN_VERIFIED_SCORE = 0.2
+"""With a verifier, a candidate needs only this: from the detector, and again once its score has been moved."""
 VERIFIER_WEIGHT, EVEN_LOGIT = 0.16, 1.5
 """How the verifier's logit moves the detector's score, which may then pass 1. From `train/confidence.py`."""
 CANDIDATES_PER_SLOT = 4
 
-_MIN_VERIFIED_SCORE = 0.15
 _BATCH, _PATCHES_AT_ONCE = 4, 256
 
 
@@ -28,7 +27,7 @@ def verify(verifier: Verifier, image: jax.Array, found: Candidates, count: int) 
     """The best `count` of the candidates in a photo of floats, with their new scores."""
     patches = jax.vmap(lambda view: cut_on_device(image, view, SIZE)[0])(found.views)
     scores = _moved(found.scores, verifier(patches))
-    scores, best = jax.lax.top_k(jnp.where((found.scores > 0) & (scores > _MIN_VERIFIED_SCORE), scores, 0), count)
+    scores, best = jax.lax.top_k(jnp.where((found.scores > 0) & (scores > MIN_VERIFIED_SCORE), scores, 0), count)
     return Candidates(jax.tree.map(lambda part: part[best], found.views), scores)
 
 
@@ -57,7 +56,7 @@ class VerifierStage:
         results = []
         for (views, scores), logits in zip(found, self.logits(photos, found), strict=True):
             scores = np.asarray(_moved(scores, logits))
-            best = np.argsort(-scores)[: np.sum(scores > _MIN_VERIFIED_SCORE)]
+            best = np.argsort(-scores)[: np.sum(scores > MIN_VERIFIED_SCORE)]
             results.append(jax.tree.map(lambda part, best=best: part[best], Candidates(views, scores)))
         return results
 

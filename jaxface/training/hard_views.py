@@ -11,20 +11,22 @@ from jaxface.models.detector import DetectorNet
 from jaxface.pipeline.stages import DetectorStage
 from jaxface.training.landmark_samples import Example
 
-_MISTAKES_PER_PHOTO, _RANDOM_PER_PHOTO = 10, 3
+_MISTAKES_PER_PHOTO, _RANDOM_PER_PHOTO = 8, 3
 
 
 def hard_views(
-    detector: DetectorNet, photos: Sequence[LabelledPhoto], images: Sequence[np.ndarray]
+    detector: DetectorNet, photos: Sequence[LabelledPhoto], images: Sequence[np.ndarray], *, near_misses: bool = False
 ) -> tuple[list[Example], list[Example]]:
     """Views without a face: the detector's most confident mistakes, and a few large ones at random.
 
     And views with one: the faces that it marks with doubt. Most are too blurred or covered to have points.
+    With `near_misses`, which needs exact boxes like WIDER FACE's, a view on part of a face is a mistake too.
     """
     stage, rng, empty, doubted = DetectorStage(detector, min_score=0.12), np.random.default_rng(0), [], []
+    is_mistake = _misses_every_face if near_misses else is_clear
     for photo, image in zip(photos, images, strict=True):
         size, (found, scores) = np.array(image.shape[1::-1]), stage([image])[0]
-        mistakes = [view for view in map(ops.View, *found) if _misses_every_face(view, photo)]
+        mistakes = [view for view in map(ops.View, *found) if is_mistake(view, photo)]
         centres, sides = rng.uniform(0.1, 0.9, (_RANDOM_PER_PHOTO, 2)), rng.uniform(0.1, 0.6, _RANDOM_PER_PHOTO)
         views = map(ops.View, centres * size, sides * size.min(), np.tile([0.0, 1.0], (_RANDOM_PER_PHOTO, 1)))
         views = mistakes[:_MISTAKES_PER_PHOTO] + [view for view in views if is_clear(view, photo)]

@@ -9,7 +9,8 @@ import optax
 from flax import nnx
 
 from jaxface.models.verifier import SIZE, Verifier, VerifierConfig
-from jaxface.pipeline.patch import PATCH_MARGIN
+from jaxface.pipeline.patch import PATCH_MARGIN, window_around
+from jaxface.pipeline.resample import cut_window
 from jaxface.training import augment
 from jaxface.training.landmark_samples import Example
 from jaxface.training.mixture import Mixture, draw
@@ -43,8 +44,8 @@ class VerifierTask:
 
 def plain_patch(example: Example) -> np.ndarray:
     """As the pipeline cuts it: upright, whatever the face's roll."""
-    centre, side, _ = (np.asarray(part) for part in example.view)
-    return augment.warp(example.image, augment.view_matrix(centre, PATCH_MARGIN * float(side), 0, SIZE), SIZE)
+    window = window_around(example.view, example.image.shape, np)
+    return cut_window(example.image, window.origin, int(window.side), SIZE)
 
 
 def draw_patch(rng: np.random.Generator, example: Example, scrap: np.ndarray) -> np.ndarray:

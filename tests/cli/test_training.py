@@ -120,7 +120,7 @@ def test_sixty_real_photos_work_on_people_not_seen(run, data):
         Path(name).mkdir()
         rows = [f"{f.path},{f.label},{f.subject}\n" for f in frames[::step] if int(f.subject[-2:]) in actors]
         Path(name, "labels.csv").write_text("path,label,subject\n" + "".join(rows[:60] if name == "seen" else rows))
-    status, _, messages = run("train", "expression", "--data", "seen", "--out", "run")
+    status, _, messages = run("train", "expression", "--data", "seen", "--out", "run", "--steps", 100)
     assert (status, "of the subjects" in messages) == (0, True)
     assert run("evaluate", "run", "--data", "new")[0] == 0
     assert results()[0]["mean_recall_percent"] > 60  # chance is 33

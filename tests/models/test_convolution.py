@@ -32,8 +32,11 @@ def test_the_faster_gradient_is_xlas_own(rng, batch, height, size, stride, paddi
         np.testing.assert_allclose(got, expected, atol=1e-3)
 
 
-@pytest.mark.parametrize(("batch", "height", "stride"), [(6, 20, 1), (1, 90, 1), (4, 6, 2)])
-def test_mixed_precision_is_exact_on_small_integers(rng, batch, height, stride):
+@pytest.mark.parametrize(
+    ("batch", "height", "stride", "devices"), [(6, 20, 1, 1), (1, 90, 1, 2), (8, 30, 1, 2), (4, 6, 2, 1)]
+)
+def test_mixed_precision_is_exact_on_small_integers(rng, monkeypatch, batch, height, stride, devices):
+    monkeypatch.setattr(jax, "device_count", lambda: devices)
     x, kernel = (np.float32(rng.integers(-3, 4, shape)) for shape in ((batch, height, 10, 3), (3, 3, 3, 5)))
     dy = np.float32(rng.integers(-3, 4, (batch, height // stride, 10 // stride, 5)))
 

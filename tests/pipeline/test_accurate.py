@@ -1,7 +1,7 @@
 import jax
 import numpy as np
 import pytest
-from scenes import head
+from scenes import head, other_head, scene
 
 import jaxface
 from jaxface import ops
@@ -16,6 +16,15 @@ def test_both_models_see_the_same_face_with_other_networks(photo):
     assert 0.1 < np.linalg.norm(accurate.landmarks - fast.landmarks, axis=-1).mean() < 2
     assert not np.allclose(accurate.expression_probs, fast.expression_probs, atol=1e-5)
     np.testing.assert_allclose(accurate.pose, fast.pose, atol=3)
+
+
+def test_the_pure_function_agrees_with_analyze_and_says_when_its_slots_run_out(photo):
+    model, one = jaxface.load("accurate", max_faces=1), scene((head(photo), 20, 20))
+    slots, expected = model(one), jaxface.analyze(one, model="accurate")
+    np.testing.assert_allclose(slots.landmarks, expected.landmarks, atol=0.3)
+    assert (slots.valid.tolist(), bool(slots.overflow)) == ([True], False)
+    assert model(scene((head(photo), 20, 20), (other_head(photo), 280, 40))).overflow
+    assert not model(scene()).valid.any()
 
 
 @pytest.mark.parametrize("model", ["fast", "accurate"])

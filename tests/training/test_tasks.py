@@ -14,16 +14,18 @@ from jaxface.data.records import LabelledFace, LabelledPhoto
 from jaxface.io.photos import read_photo
 from jaxface.models.detector import DetectorConfig, DetectorNet
 from jaxface.models.expression import ExpressionConfig
-from jaxface.pipeline.networks import load_detector, load_face_networks
+from jaxface.pipeline.networks import load_detector, load_face_networks, load_verifier
 from jaxface.training import augment
 from jaxface.training.detector import DetectorTask
 from jaxface.training.detector_samples import face_scene, photo_scene
 from jaxface.training.expression import ExpressionTask
-from jaxface.training.hard_views import hard_views
+from jaxface.training.hard_views import hard_views, judged_candidates
 from jaxface.training.landmark_samples import Jitter, face_examples, guess_shapes
 from jaxface.training.landmarks import LandmarkTask
 from jaxface.training.pose import PoseTask
 from jaxface.training.shape_fitting import ShapeFitter
+from jaxface.training.steady_expression import SteadyExpressionTask, restage
+from jaxface.training.verifier import VerifierTask
 
 
 @pytest.fixture(scope="module")
@@ -82,10 +84,29 @@ def test_non_faces_keep_clear_of_the_face(photo, clean):
     assert all(np.linalg.norm(e.view.centre - EYES) > 40 for e in examples if 50 < e.view.side < 200)
 
 
-def test_the_expression_task_rewards_the_true_class(photo, networks):
+def test_the_shipped_verifier_fits_the_labels_of_plain_and_mirrored_candidates(photo, clean):
+    labelled, verifier = LabelledPhoto(SAMPLE_PHOTO, "astronaut", clean.boxes), load_verifier(model="accurate")
+    examples = [example for example, _ in judged_candidates(load_detector(), [labelled], [photo], sides=(512, 400))]
+    faces, others = ([e for e in examples if bool(e.face) == is_face] for is_face in (True, False))
+    np.testing.assert_allclose([e.view.centre for e in faces], [[224, 128]] * 2, atol=10)
+    task = VerifierTask(verifier.config, [(1, faces), (1, others)], examples)
+    assert losses(task, verifier)["face"] < 0.4
+    assert task.validate(verifier)["score"] == 1
+
+
+def test_restaging_changes_the_corners_more_than_the_face(rng):
+    crop = np.full((48, 48), 128, np.uint8)
+    views = np.array([restage(rng, crop, 0 * crop) for _ in range(200)], float)
+    changed = np.abs(views - views[:, 24:25, 24:25]) > 20
+    assert changed[:, 14:38, 14:34].mean() < 0.01
+    assert changed[:, [0, -1], [0, -1]].mean() > 0.3
+
+
+@pytest.mark.parametrize("kind", [ExpressionTask, SteadyExpressionTask])
+def test_the_expression_task_rewards_the_true_class(photo, networks, kind):
     smile = photo[60:180, 165:285].mean(axis=2)[::5, ::5].repeat(2, axis=0).repeat(2, axis=1).astype(np.uint8)[None]
     config = ExpressionConfig(networks.expression.config.classes)
-    right, wrong = (ExpressionTask(config, (smile, np.eye(8)[[i]]), (smile, np.array([i]))) for i in (1, 4))
+    right, wrong = (kind(config, (smile, np.eye(8)[[i]]), (smile, np.array([i]))) for i in (1, 4))
     assert losses(right, networks.expression)["votes"] < 0.3 * losses(wrong, networks.expression)["votes"]
     assert [task.validate(networks.expression)["accuracy"] for task in (right, wrong)] == [1, 0]
 
