@@ -19,7 +19,7 @@ SAME_FACE_IOU = 0.45
 NEAR = 0.04
 """As a share of the face's side."""
 CONFIDENCE_SLOPE, EVEN_SPREAD = 10.5, 0.068
-"""These and the constants of `face_score` are the means of what `train/confidence.py` finds for the two models."""
+"""The means of what `train/confidence.py` finds for the two models."""
 
 EXPRESSION_MARGIN, EXPRESSION_RISE = 1.2, 0.16
 """FER2013's frame against the face's view: its side, and how far its centre lies above. The medians over
@@ -78,7 +78,7 @@ def landmark_confidence(spread: jax.Array) -> jax.Array:
 def face_score(detector_score: jax.Array | float, face_logit: jax.Array, xp: ModuleType = jnp) -> jax.Array:
     """The detector's and the cascade's evidence as one confidence from 0 to 1. `xp` is `numpy` on the host.
 
-    The slopes are a logistic regression on held-out photos. The offset puts 0.5 at about one false box in
+    The slopes are in the ratio that `train/confidence.py` finds on held-out photos. The offset puts 0.5 at about one false box in
     twenty of WIDER FACE's crowded ones.
     """
     return 0.5 + 0.5 * xp.tanh((4.2 * detector_score + 0.6 * face_logit - 4.13) / 2)
