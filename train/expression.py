@@ -36,7 +36,7 @@ else:  # it goes on from a ResNet that has learnt FER+ alone, and that labels th
         )
         calibrate(first, *validation)
     network = (labeller := load_model(CapsuleNet, first)).config
-    config = TrainConfig(1750, 32, learning_rate=1e-3, weight_decay=0.1, checkpoint_every=250, start_from=str(first))
+    config = TrainConfig(3000, 32, learning_rate=5e-4, weight_decay=0.1, checkpoint_every=250, start_from=str(first))
 
 faces = read_300w(data / "300w", "train") + read_sun5(data / "sun5", "train")[::3]
 sets = [
@@ -45,7 +45,7 @@ sets = [
     (0.09, partly_labelled(ravdess_halves(data / "ravdess")[0], labeller, trust=0.6)),
 ]
 # Crops with votes for a rare class are drawn somewhat more often.
-rarity = sets[0][1][1].mean(axis=0) ** -0.65
+rarity = sets[0][1][1].mean(axis=0) ** (-0.65 if arguments.stage == "small" else -0.5)
 chances = np.concatenate([share * (votes @ rarity) / (votes @ rarity).sum() for share, (_, votes) in sets], dtype=float)
 task = SteadyExpressionTask(
     network,

@@ -38,7 +38,7 @@ STAGES = {
     ),
     "large": (
         StageConfig(size=112, margin=1.25, widths=(64, 128, 256), depths=(2, 2, 2), map_width=64),
-        6500,
+        15000,
         {"300w": 0.46, "wflw68": 0.09, "300w_lp": 0.16, "sun5": 0.02, "wider": 0.07, "doubted": 0.08, "none": 0.12},
     ),
     "lips": (
