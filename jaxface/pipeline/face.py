@@ -78,7 +78,7 @@ def landmark_confidence(spread: jax.Array) -> jax.Array:
 def face_score(detector_score: jax.Array | float, face_logit: jax.Array, xp: ModuleType = jnp) -> jax.Array:
     """The detector's and the cascade's evidence as one confidence from 0 to 1. `xp` is `numpy` on the host.
 
-    The slopes are in the ratio that `train/confidence.py` finds on held-out photos. The offset puts 0.5 at about one false box in
-    twenty of WIDER FACE's crowded ones.
+    The slopes are in the ratio that `train/confidence.py` finds on held-out photos. The offset puts 0.5 at
+    about one false box in twenty of WIDER FACE's crowded ones.
     """
     return 0.5 + 0.5 * xp.tanh((4.02 * detector_score + 0.69 * face_logit - 4.11) / 2)
