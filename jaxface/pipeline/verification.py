@@ -55,7 +55,7 @@ class VerifierStage:
     def __call__(self, photos: Sequence[np.ndarray], found: Sequence[Candidates]) -> list[Candidates]:
         results = []
         for (views, scores), logits in zip(found, self.logits(photos, found), strict=True):
-            scores = np.asarray(_moved(scores, logits))
+            scores = _moved(scores, logits)
             best = np.argsort(-scores)[: np.sum(scores > MIN_VERIFIED_SCORE)]
             results.append(jax.tree.map(lambda part, best=best: part[best], Candidates(views, scores)))
         return results

@@ -53,7 +53,7 @@ def restage(rng: np.random.Generator, crop: np.ndarray, other: np.ndarray) -> np
     size = len(crop)
     places = (np.mgrid[:size, :size][::-1].transpose(1, 2, 0) + 0.5) / size - [0.5, 0.55]
     if rng.random() < 0.4:
-        behind = other[::-1] if rng.random() < 0.5 else rng.choice([0, 255, rng.integers(256)])
+        behind = other[::-1] if rng.random() < 0.5 else rng.choice([0, 255, int(rng.integers(256))])
         reach = np.linalg.norm(places / rng.uniform([0.34, 0.44], [0.46, 0.6]), axis=-1)
         crop = (crop + np.clip(12 * (reach - 1), 0, 1) * (np.float32(behind) - crop)).astype(np.uint8)
     for angle in rng.uniform(0, 2 * np.pi, rng.integers(4)):
@@ -63,7 +63,8 @@ def restage(rng: np.random.Generator, crop: np.ndarray, other: np.ndarray) -> np
             crop = np.where(beyond > 0, np.uint8(0), crop)
         else:  # as the pipeline fills what lies outside the photo
             sources = (places - beyond[..., None] * outward + [0.5, 0.55]) * size - 0.5
-            crop = cv2.remap(crop, *np.float32(sources).transpose(2, 0, 1), 1, borderMode=cv2.BORDER_REPLICATE)
+            x, y = sources.astype(np.float32).transpose(2, 0, 1)
+            crop = cv2.remap(crop, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     if rng.random() < 0.3:
         crop = augment.spoil(rng, crop, max_blur=1.3)
     if rng.random() < 0.15:
