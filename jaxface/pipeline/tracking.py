@@ -44,6 +44,12 @@ class _Guess(NamedTuple):
     measurement: Measurement
 
 
+class _Place(NamedTuple):
+    view: ops.View
+    index: int
+    """Of the frame, counted from the first of the group that is being guessed."""
+
+
 class Tracker:
     """Follows the faces of one video."""
 
@@ -60,25 +66,21 @@ class Tracker:
             earlier, shots, pending = {}, (), pool.submit(list)
             for coming in chain(groups, [()]):
                 guesses = pending.result()
-                places = {number: _view(face) for number, face in self._faces.items()}
-                if guesses:
-                    places |= {n: guess.measurement.geometry.view for n, guess in guesses[-1].items() if n in places}
-                still = {
-                    n: (earlier[n], now) for n, now in places.items() if n in earlier and _is_still(earlier[n], now)
-                }
+                places = {number: _Place(_view(face), -1 - len(shots)) for number, face in self._faces.items()}
+                for number, guess in guesses[-1].items() if guesses else ():
+                    if number in places:
+                        places[number] = _Place(guess.measurement.geometry.view, -1)
+                still = {n: (earlier[n], now) for n, now in places.items() if n in earlier and _crept(earlier[n], now)}
                 pending = pool.submit(self._guess, coming, still)
                 yield [(shot.frame, self._step(shot, guessed)) for shot, guessed in zip(shots, guesses, strict=True)]
-                earlier, shots = places, coming
+                earlier = {n: _Place(view, index - len(coming)) for n, (view, index) in places.items()}
+                shots = coming
 
-    def _guess(self, shots: Sequence[Shot], courses: dict[int, tuple[ops.View, ops.View]]) -> list[dict[int, _Guess]]:
+    def _guess(self, shots: Sequence[Shot], courses: dict[int, tuple[_Place, _Place]]) -> list[dict[int, _Guess]]:
         """Each face goes on as it came. From a fixed place, a slow drift would ripple with the groups."""
         starts = [
-            {
-                number: now._replace(centre=now.centre + (now.centre - before.centre) * (index / len(shots)))
-                for number, (before, now) in courses.items()
-                if shot.frame.pixels is not None
-            }
-            for index, shot in enumerate(shots, 1)
+            {number: _expected(*course, index) for number, course in courses.items() if shot.frame.pixels is not None}
+            for index, shot in enumerate(shots)
         ]
         pairs: Any = [(shot.frame.pixels, v) for shot, views in zip(shots, starts, strict=True) for v in views.values()]
         measured = iter(self._analyzer.measure(pairs))
@@ -147,6 +149,15 @@ def _holds(followed: Found) -> bool:
 
 def _view(face: Found) -> ops.View:
     return face.measurement.geometry.view
+
+
+def _crept(before: _Place, now: _Place) -> bool:
+    return before.index < now.index and _is_still(before.view, now.view)
+
+
+def _expected(before: _Place, now: _Place, index: int) -> ops.View:
+    onward = (index - now.index) / (now.index - before.index)
+    return now.view._replace(centre=now.view.centre + (now.view.centre - before.view.centre) * onward)
 
 
 def _is_still(a: ops.View, b: ops.View) -> bool:
