@@ -12,6 +12,8 @@ from jaxface.pipeline.appearance import difference
 
 _MEMORY_S, _MEMORY_FRAMES = 1.0, 15
 """A hidden face keeps its id until both have passed."""
+_FAINT_MEMORY_S = 4.0
+"""A face that was never seen clearly drops out for seconds without having left."""
 _ALIKE = 0.16
 """The difference of appearance up to which a face is a known one wherever it turns up."""
 _AT_ONCE, _AFTER_A_WHILE, _A_WHILE_S = 0.18, 0.28, 0.35
@@ -43,6 +45,7 @@ class Track:
         self.number, self.last, self.missed = number, first, 0
         self._velocity = np.zeros(2)
         self._last_good, self._album = first, deque([first], _LOOKS)
+        self._least_doubt = _doubt(first)
 
     def see(self, new: Sighting) -> None:
         if (elapsed := new.time_s - self.last.time_s) > 0:
@@ -52,13 +55,21 @@ class Track:
             self._last_good = new
             if new.time_s - self._album[-1].time_s >= _LOOK_EVERY_S:
                 self._album.append(new)
-        self.last, self.missed = new, 0
+        self.last, self.missed, self._least_doubt = new, 0, min(self._least_doubt, _doubt(new))
+
+    def is_recent(self, time_s: float) -> bool:
+        return self.missed <= _MEMORY_FRAMES or time_s - self.last.time_s <= _MEMORY_S
+
+    def is_remembered(self, time_s: float) -> bool:
+        faint = self._least_doubt >= _GLIMPSE_DOUBT
+        return self.is_recent(time_s) or (faint and time_s - self.last.time_s <= _FAINT_MEMORY_S)
 
     def cost(self, new: Sighting) -> float:
         """How badly a face fits this track."""
         off_course, moved = self._distances(new)
         resized = abs(float(np.log(new.view.side / self.last.view.side)))
-        expected = min(off_course, moved) + resized < 0.7 + 0.05 * self.missed
+        reach = 0.7 + 0.05 * (self.missed if self.is_recent(new.time_s) else _MEMORY_FRAMES)
+        expected = min(off_course, moved) + resized < reach
         doubt = _doubt(new) if self.missed else max(_doubt(new), _doubt(self.last))
         unlike = self._unlike(new)
         if unlike > (self._allowed(new) + _DOUBT_ALLOWANCE * doubt if expected else _ALIKE):
@@ -110,7 +121,7 @@ class Identities:
 
     def assign(self, faces: Sequence[Sighting], time_s: float) -> dict[int, int]:
         """The index in `faces`, those of the next frame, for each id. A glimpse gets none."""
-        self._tracks = [t for t in self._tracks if t.missed <= _MEMORY_FRAMES or time_s - t.last.time_s <= _MEMORY_S]
+        self._tracks = [track for track in self._tracks if track.is_remembered(time_s)]
         gaps = _gaps(faces)
         faces = [f._replace(crowded=bool(row.min() < _CROWDED_WITHIN)) for f, row in zip(faces, gaps, strict=True)]
         costs = np.array([[track.cost(face) for track in self._tracks] for face in faces])
@@ -119,7 +130,7 @@ class Identities:
         known = {face: self._tracks[track] for face, track in pairs if costs[face, track] < _IMPOSSIBLE}
         for track in self._tracks:
             track.missed += 1
-        hidden = [track for track in self._tracks if track not in known.values()]
+        hidden = [track for track in self._tracks if track not in known.values() and track.is_recent(time_s)]
         to_known = gaps[:, list(known)].min(axis=1, initial=np.inf)
         for index, face in enumerate(faces):
             if index in known:

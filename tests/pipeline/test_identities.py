@@ -23,3 +23,21 @@ def test_only_a_glimpse_goes_without_an_id(now, expected):
     identities = Identities()
     assert identities.assign([face(0, 0), face(120, 1)], 0) == {0: 0, 1: 1}
     assert identities.assign([face(*seen, time_s=0.03) for seen in now], 0.03) == expected
+
+
+@pytest.mark.parametrize(
+    ("logit", "away_s", "back", "expected"),
+    [
+        pytest.param(3, 2, (30, 0.25, 3), 0, id="a faint face comes back"),
+        pytest.param(3, 5, (30, 0.25, 3), 1, id="too late"),
+        pytest.param(3, 2, (250, 0.25, 3), 1, id="too far away"),
+        pytest.param(3, 2, (30, 0.5, 15), 1, id="someone else, seen clearly"),
+        pytest.param(15, 2, (30, 0.25, 3), 1, id="a clear face has left"),
+    ],
+)
+def test_a_face_that_was_never_clear_is_remembered_for_longer(logit, away_s, back, expected):
+    identities = Identities()
+    identities.assign([face(0, 0, logit)], 0)
+    for frame in range(1, 30 * away_s):
+        identities.assign([], frame / 30)
+    assert identities.assign([face(*back, time_s=away_s)], away_s) == {expected: 0}
