@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
 import jax
 import numpy as np
 
@@ -83,6 +84,10 @@ def draw_sample(rng: np.random.Generator, scene: Scene) -> dict[str, np.ndarray]
     if not scene.complete and abs(angle) < 0.3 and rng.random() < 0.3:
         side = 0.85 * moved.extents[0, 1]
         image = augment.hold_before(rng, image, moved.centres[0] + 0.1 * side * moved.downs[0], side)
+    elif rng.random() < 0.25:
+        moved = _pass_before(rng, image, moved)
+    if rng.random() < 0.06:  # stage light, paint and print
+        image = cv2.transform(image, np.diag(np.exp(-rng.uniform(0, 1.2, 3)) * 1.4))
     # Large faces are blurred further: one that is out of focus is still a face.
     image = augment.spoil(
         rng, augment.recolour(rng, image), max_blur=float(np.clip(moved.sizes.min(initial=99) / 25, 1.2, 3))
@@ -104,6 +109,24 @@ def _choose_crop(rng: np.random.Generator, scene: Scene) -> tuple[np.ndarray, fl
     smallest = np.clip(0.6 * CROP_SIZE * sizes[face] / min(scene.image.shape[:2]), SMALLEST_FACE + 1, largest)
     scale = np.exp(rng.uniform(np.log(smallest), np.log(largest))) / sizes[face]
     return scene.centres[face] + rng.uniform(-0.3, 0.3, 2) * CROP_SIZE / scale, scale
+
+
+def _pass_before(rng: np.random.Generator, image: np.ndarray, scene: Scene) -> Scene:
+    """Hide one side of some faces behind an oval of the upturned crop, as a neighbour's head or shoulder would."""
+    hidden, upturned = (
+        np.zeros(image.shape[:2], np.uint8),
+        np.roll(image[::-1], rng.integers(CROP_SIZE, size=2), (0, 1)),
+    )
+    # Some ovals lie anywhere, or an oval alone would give a face away.
+    centres = np.concatenate([scene.centres[scene.sure][:6], rng.uniform(0, CROP_SIZE, (2, 2))])
+    for centre, size in zip(centres, [*scene.sizes[scene.sure][:6], *rng.uniform(15, 50, 2)], strict=True):
+        turn = rng.uniform(-0.5, np.pi + 0.5)
+        x, y = centre + size * rng.uniform(0.6, 0.9) * np.array([np.cos(turn), np.sin(turn)])
+        cv2.ellipse(hidden, ((x, y), tuple(size * rng.uniform(0.9, 1.3, 2)), 0), (255,), -1, cv2.LINE_AA)
+    opacity = cv2.GaussianBlur(hidden, (0, 0), 0.7) / np.float32(255)
+    image[:] = cv2.blendLinear(upturned, image, opacity, 1 - opacity)
+    x, y = np.clip(scene.centres, 0, CROP_SIZE - 1).astype(int).T
+    return replace(scene, sure=scene.sure & (hidden[y, x] == 0))
 
 
 def _end_photo(rng: np.random.Generator, image: np.ndarray, scene: Scene) -> Scene:
