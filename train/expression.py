@@ -10,7 +10,7 @@ from jaxface.data.sun5 import read_sun5
 from jaxface.models.capsule_nets import CapsuleNet
 from jaxface.models.expression import ExpressionConfig
 from jaxface.models.storage import BEST, load_model
-from jaxface.pipeline.networks import load_expression
+from jaxface.pipeline.networks import load_large_expression
 from jaxface.training.calibration import calibrate
 from jaxface.training.expression_photos import model_labelled, partly_labelled, ravdess_halves
 from jaxface.training.loop import train
@@ -25,7 +25,7 @@ data, out = arguments.data, arguments.out
 validation = read_ferplus(data / "fer2013", "validation").majority()
 if arguments.stage == "small":
     network, config = ExpressionConfig(CLASSES), TrainConfig(steps=15000, batch_size=32, weight_decay=0.1)
-    labeller = load_expression(model="accurate")
+    labeller = load_large_expression()
 else:  # it goes on from a ResNet that has learnt FER+ alone, and that labels the photos
     first = Path(arguments.start_from or out.with_name(f"{out.name}-first") / "resnet_softmax" / BEST)
     if not arguments.start_from:

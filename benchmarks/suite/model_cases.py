@@ -28,6 +28,7 @@ from jaxface.pipeline.networks import (
     load_detector,
     load_expression,
     load_face_networks,
+    load_large_expression,
     load_stages,
     load_verifier,
 )
@@ -65,7 +66,7 @@ NETWORKS = {
     "pose": Network(lambda: load_face_networks().pose, (68, 2), 64, _each),
     "pose-large": Network(lambda: load_face_networks(model="accurate").pose, (68, 2), 64, _each),
     "expression": Network(load_expression, (48, 48), 64),
-    "expression-large": Network(partial(load_expression, model="accurate"), (48, 48), 16),
+    "expression-large": Network(load_large_expression, (48, 48), 16),
     "personal-shape": Network(load_personal_shape, (68, 2), 1024, _each, by_gradient=False),
     "ferns": Network(
         _new(FernCascade, FernConfig()),

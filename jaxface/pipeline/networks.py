@@ -8,6 +8,7 @@ from jaxface.models.backbone_net import BackboneNet
 from jaxface.models.capsule_nets import CapsuleNet
 from jaxface.models.detector import DetectorNet
 from jaxface.models.expression import ExpressionNet
+from jaxface.models.expression_panel import ExpressionPanel
 from jaxface.models.landmarks import LandmarkStage, ResNetStage
 from jaxface.models.pose import PoseModel
 from jaxface.models.storage import BEST, SHIPPED, load_model
@@ -33,7 +34,7 @@ class FaceNetworks(NamedTuple):
 
     cascade: Cascade
     pose: PoseModel
-    expression: ExpressionNet | BackboneNet | CapsuleNet
+    expression: ExpressionNet | BackboneNet | ExpressionPanel
 
 
 def load_detector(run: Run = None) -> DetectorNet:
@@ -57,9 +58,13 @@ def load_cascade(run: Run = None, model: ModelName = "fast") -> Cascade:
     return coarse, fine, SecondOpinion(large, trust=0.85), SecondOpinion(lips, trust=0.5)  # chosen on validation
 
 
-def load_expression(run: Run = None, model: ModelName = "fast") -> ExpressionNet | BackboneNet | CapsuleNet:
+def load_large_expression() -> CapsuleNet:
+    return load_model(CapsuleNet, _weights(None, "expression-large"))
+
+
+def load_expression(run: Run = None, model: ModelName = "fast") -> ExpressionNet | BackboneNet | ExpressionPanel:
     if run is None and model == "accurate":
-        return load_model(CapsuleNet, _weights(None, "expression-large"))
+        return ExpressionPanel(load_large_expression(), load_model(ExpressionNet, _weights(None, "expression")))
     return load_model((ExpressionNet, BackboneNet), _weights(run, "expression"))
 
 

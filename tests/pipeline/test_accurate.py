@@ -6,7 +6,7 @@ from scenes import head, other_head, scene
 import jaxface
 from jaxface import ops
 from jaxface.pipeline.cascade import SecondOpinion, fit_shape
-from jaxface.pipeline.networks import load_stages
+from jaxface.pipeline.networks import load_expression, load_stages
 from jaxface.pipeline.patch import Patch
 
 
@@ -16,6 +16,13 @@ def test_both_models_see_the_same_face_with_other_networks(photo):
     assert 0.1 < np.linalg.norm(accurate.landmarks - fast.landmarks, axis=-1).mean() < 2
     assert not np.allclose(accurate.expression_probs, fast.expression_probs, atol=1e-5)
     np.testing.assert_allclose(accurate.pose, fast.pose, atol=3)
+
+
+def test_the_expression_panel_averages_three_opinions_of_each_crop(photo):
+    panel = load_expression(model="accurate")
+    crops = np.float32([photo[top : top + 144 : 3, 152:296:3, 1] for top in (50, 300)]) / 255
+    opinions = [panel.large(crops), panel.large(crops[..., ::-1]), panel.small(crops)]
+    np.testing.assert_allclose(panel(crops), np.mean(opinions, axis=0), atol=1e-3)
 
 
 def test_the_pure_function_agrees_with_analyze_and_says_when_its_slots_run_out(photo):

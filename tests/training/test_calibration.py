@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from jaxface.pipeline.networks import load_expression
+from jaxface.pipeline.networks import load_expression, load_large_expression
 from jaxface.training.calibration import best_factor, calibration_error
 from jaxface.training.predict import predict
 
@@ -20,9 +20,9 @@ def test_gaps_in_different_bins_do_not_cancel():
     assert calibration_error(np.array([0.25, 0.25, 1, 1]), np.array([1, 0, 1, 0])) == pytest.approx(0.375)
 
 
-@pytest.mark.parametrize("model", ["fast", "accurate"])
-def test_logits_can_be_scaled_in_the_weights(rng, model):
-    network, crops = load_expression(model=model), rng.integers(0, 256, (2, 48, 48), np.uint8)
+@pytest.mark.parametrize("load", [load_expression, load_large_expression])
+def test_logits_can_be_scaled_in_the_weights(rng, load):
+    network, crops = load(), rng.integers(0, 256, (2, 48, 48), np.uint8)
     before = predict(network, crops)
     network.scale_logits(1.5)
     np.testing.assert_allclose(predict(network, crops), 1.5 * before, atol=0.01)
