@@ -46,8 +46,8 @@ class _Guess(NamedTuple):
 
 class _Place(NamedTuple):
     view: ops.View
-    index: int
-    """Of the frame, counted from the first of the group that is being guessed."""
+    frame: int
+    """Counted from the first of the group that is being guessed."""
 
 
 class Tracker:
@@ -152,11 +152,11 @@ def _view(face: Found) -> ops.View:
 
 
 def _crept(before: _Place, now: _Place) -> bool:
-    return before.index < now.index and _is_still(before.view, now.view)
+    return before.frame < now.frame and _is_still(before.view, now.view)
 
 
 def _expected(before: _Place, now: _Place, index: int) -> ops.View:
-    onward = (index - now.index) / (now.index - before.index)
+    onward = (index - now.frame) / (now.frame - before.frame)
     return now.view._replace(centre=now.view.centre + (now.view.centre - before.view.centre) * onward)
 
 
