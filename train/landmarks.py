@@ -13,11 +13,12 @@ from jaxface.data.sun5 import read_sun5
 from jaxface.data.wider import faces_with_points, read_wider
 from jaxface.io.photos import read_photo
 from jaxface.models.backbones import load_backbone
+from jaxface.models.eyes import EyeConfig, EyeStage
 from jaxface.models.folded_resnet import take_weights
 from jaxface.models.landmarks import ResNetStage, StageConfig
 from jaxface.pipeline.networks import load_detector
 from jaxface.training.hard_views import hard_views
-from jaxface.training.landmark_samples import face_examples, guess_shapes
+from jaxface.training.landmark_samples import Example, eye_examples, face_examples, guess_shapes
 from jaxface.training.landmarks import JITTERS, LandmarkTask
 from jaxface.training.loop import train
 from jaxface.training.script import parse_arguments
@@ -46,6 +47,11 @@ STAGES = {
         8000,
         {"300w": 0.72, "wflw68": 0.14, "300w_lp": 0.14},
     ),
+    "eyes": (
+        EyeConfig(size=64, margin=0.58, widths=(32, 48, 64, 64), depths=(1, 2, 1, 0), map_width=32),
+        14000,
+        {"300w": 0.82, "wflw68": 0.08, "300w_lp": 0.1},
+    ),
 }
 
 arguments = parse_arguments(__doc__, stages=list(STAGES))
@@ -68,15 +74,21 @@ def points(faces: list[LabelledFace]) -> np.ndarray:
     return np.stack([face.points for face in faces])
 
 
-pools = {name: face_examples(faces, stage, points(faces), read) for name, (faces, _) in full.items()}
-if not stage.mouth_only:
+def examples(faces: list[LabelledFace]) -> list[Example]:
+    if isinstance(stage, EyeConfig):
+        return eye_examples(faces, stage, points(faces), read)
+    return face_examples(faces, stage, points(faces), read)
+
+
+pools = {name: examples(faces) for name, (faces, _) in full.items()}
+if stage.whole_face:
     known = points(full["300w"][0] + full["300w_lp"][0])
     for name, faces in partial.items():
         pools[name] = face_examples(faces, stage, guess_shapes(points(faces), known), read)
     if "taught" in shares:
         faces = partial["sun5"] + partial["wider"]
         faces = taught_faces(faces, guess_shapes(points(faces), known), read)
-        pools["taught"] = face_examples(faces, stage, points(faces), read)
+        pools["taught"] = examples(faces)
     # The large stage need not learn near misses: `accurate` has the verifier for them.
     images, near_misses = [read(photo.path) for photo in photos], arguments.stage != "large"
     pools["none"], pools["doubted"] = hard_views(load_detector(), photos, images, near_misses=near_misses)
@@ -85,10 +97,10 @@ task = LandmarkTask(
     stage,
     JITTERS[arguments.stage],
     training=[(share, pools[name]) for name, share in shares.items()],
-    validation={name: face_examples(held, stage, points(held), read) for name, (_, held) in full.items()},
+    validation={name: examples(held) for name, (_, held) in full.items()},
 )
 config = TrainConfig(steps=steps, batch_size=32, weight_decay=0.08, checkpoint_every=1000)
-start = None
+start = EyeStage(stage, rngs=nnx.Rngs(0)) if isinstance(stage, EyeConfig) else None
 if arguments.stage == "large":
     start, config = ResNetStage(stage, rngs=nnx.Rngs(0)), replace(config, learning_rate=2.5e-3, checkpoint_every=250)
     take_weights(start.encoder, load_backbone("resnet18"))

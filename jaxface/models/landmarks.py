@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
 from jaxface import ops
@@ -28,8 +29,12 @@ class StageConfig:
     """Look at the mouth and give its 20 points, instead of all 68."""
 
     @property
-    def points(self) -> slice:
+    def points(self) -> slice | np.ndarray:
         return ops.MOUTH if self.mouth_only else slice(0, 68)
+
+    @property
+    def whole_face(self) -> bool:
+        return not self.mouth_only
 
     def view(self, shape: jax.Array) -> ops.View:
         """Where this stage looks, before the margin, given the shape so far."""
@@ -54,7 +59,7 @@ class LandmarkStage(nnx.Module):
         self.encoder = nnx.List(self.build_encoder(rngs))
         steps = zip(widths[:0:-1], widths[-2::-1], (*widths[-2:0:-1], config.map_width), strict=True)
         self.decoder = nnx.List([Up(*step, rngs=rngs) for step in steps])
-        count, cells = len(range(68)[config.points]), config.size // STRIDE
+        count, cells = len(np.arange(68)[config.points]), config.size // STRIDE
         self.maps = nnx.Linear(config.map_width, count, use_bias=False, rngs=rngs)
         self.prior = nnx.Param(jnp.zeros((1, cells, cells, count)))
         self.classify = nnx.Linear(widths[-1] + widths[-2], 4, rngs=rngs)

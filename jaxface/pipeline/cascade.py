@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxface import ops
+from jaxface.models.eyes import EYE, OTHER_EYE, EyeConfig, EyeStage
 from jaxface.models.landmarks import STRIDE, LandmarkStage, StageConfig
 from jaxface.pipeline.patch import Patch
 
@@ -45,14 +47,33 @@ class SecondOpinion:
     def __call__(self, crop: jax.Array) -> Opinion:
         """The mean of both opinions. Their disagreement adds to the variance."""
         plain, mirrored = _opinions(self.stage, jnp.stack([crop, crop[:, ::-1]]))
-        order = ops.MIRROR[self.config.points] - self.config.points.start
-        points = mirrored.points[order] * jnp.array([[-1, 1]]) + jnp.array([[len(crop) - 1, 0]])
+        order = (partners := ops.MIRROR[self.config.points]) - partners.min()
+        points = _unmirror(mirrored.points[order], len(crop))
         mirrored = mirrored._replace(points=points, variance=mirrored.variance[order])
         mean = jax.tree.map(lambda a, b: (a + b) / 2, plain, mirrored)
         return mean._replace(variance=mean.variance + jnp.sum((plain.points - points) ** 2, axis=1) / 4)
 
 
-Cascade = Sequence[LandmarkStage | SecondOpinion]
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class BothEyes:
+    """A close look at each eye and its brow, which moves their points `trust` of the way."""
+
+    stage: EyeStage
+    trust: float = field(metadata={"static": True})
+
+    def __call__(self, patch: Patch, shape: jax.Array) -> jax.Array:
+        config = cast(EyeConfig, self.stage.config)
+        (one, from_one), (other, from_other) = (
+            patch.crop(config.view(shape, eye), config.margin, config.size) for eye in (EYE, OTHER_EYE)
+        )
+        plain, mirrored = self.stage(jnp.stack([one, other[:, ::-1]])).points
+        found = ops.transform_points(from_one, plain), ops.transform_points(from_other, _unmirror(mirrored, len(other)))
+        both = np.r_[EYE, OTHER_EYE]
+        return shape.at[both].set(_toward(shape[both], jnp.concatenate(found), self.trust))
+
+
+Cascade = Sequence[LandmarkStage | SecondOpinion | BothEyes]
 
 
 class Fit(NamedTuple):
@@ -76,6 +97,9 @@ def fit_shape(
     """
     shape, variance, face_logits = jnp.zeros((68, 2)), jnp.zeros(68), []
     for index, stage in enumerate(stages):
+        if isinstance(stage, BothEyes):
+            shape = stage(patch, shape)
+            continue
         config = stage.config
         crop, to_patch = patch.crop(config.view(shape) if index else view, config.margin, config.size)
         second = isinstance(stage, SecondOpinion)
@@ -83,10 +107,14 @@ def fit_shape(
         points = ops.transform_points(to_patch, opinion.points)
         shape = shape.at[config.points].set(_toward(shape[config.points], points, trust))
         shape = constraint.apply(shape, jax.nn.softmax(opinion.mouth_logits) if mouth_probs is None else mouth_probs)
-        if not config.mouth_only:
+        if config.whole_face:
             face_logits.append(opinion.face_logit)
             variance = _toward(variance, opinion.variance * (config.margin / config.size) ** 2, trust)
     return Fit(shape, jnp.stack(face_logits).mean(), jnp.sqrt(variance + 1e-8))
+
+
+def _unmirror(points: jax.Array, size: int) -> jax.Array:
+    return points * jnp.array([[-1, 1]]) + jnp.array([[size - 1, 0]])
 
 
 def _toward(old: jax.Array, new: jax.Array, trust: float) -> jax.Array:

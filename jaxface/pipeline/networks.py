@@ -9,11 +9,12 @@ from jaxface.models.capsule_nets import CapsuleNet
 from jaxface.models.detector import DetectorNet
 from jaxface.models.expression import ExpressionNet
 from jaxface.models.expression_panel import ExpressionPanel
+from jaxface.models.eyes import EyeStage
 from jaxface.models.landmarks import LandmarkStage, ResNetStage
 from jaxface.models.pose import PoseModel
 from jaxface.models.storage import BEST, SHIPPED, load_model
 from jaxface.models.verifier import Verifier
-from jaxface.pipeline.cascade import Cascade, SecondOpinion
+from jaxface.pipeline.cascade import BothEyes, Cascade, SecondOpinion
 
 CASCADE = ("coarse", "fine", "lips")
 
@@ -51,11 +52,16 @@ def load_stages(run: Run = None) -> tuple[LandmarkStage, ...]:
     return tuple(load_model(LandmarkStage, _weights(run and Path(run, name), f"landmarks-{name}")) for name in CASCADE)
 
 
+def load_eyes() -> EyeStage:
+    return load_model(EyeStage, _weights(None, "landmarks-eyes"))
+
+
 def load_cascade(run: Run = None, model: ModelName = "fast") -> Cascade:
     if run is not None or model == "fast":
         return load_stages(run)
     (coarse, fine, lips), large = load_stages(), load_model(ResNetStage, _weights(None, "landmarks-large"))
-    return coarse, fine, SecondOpinion(large, trust=0.85), SecondOpinion(lips, trust=0.5)  # chosen on validation
+    # The trusts were chosen on validation faces.
+    return coarse, fine, SecondOpinion(large, 0.85), BothEyes(load_eyes(), 0.65), SecondOpinion(lips, 0.5)
 
 
 def load_large_expression() -> CapsuleNet:

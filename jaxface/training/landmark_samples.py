@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxface import ops
 from jaxface.data.records import LabelledFace
+from jaxface.models.eyes import EYE, OTHER_EYE, EyeConfig
 from jaxface.models.landmarks import StageConfig
 from jaxface.ops.shapes import MIRROR_FIVE
 from jaxface.training import augment
@@ -31,6 +32,8 @@ class Example:
     view: ops.View
     face: LabelledFace | None
     """None where the view holds no face. A face has 68 points, five or none."""
+    mirror: bool | None = None
+    """Whether its crops are mirrored; by default half of them are."""
 
 
 def face_examples(
@@ -39,6 +42,17 @@ def face_examples(
     """An example for each face, viewed by its shape in `shapes` (N, 68, 2)."""
     views = jax.device_get(jax.jit(jax.vmap(config.view))(shapes))
     return [Example(read(face.path), ops.View(*view), face) for face, *view in zip(faces, *views, strict=True)]
+
+
+def eye_examples(
+    faces: Sequence[LabelledFace], config: EyeConfig, shapes: np.ndarray, read: Callable[[Path], np.ndarray]
+) -> list[Example]:
+    """Two examples for each face: one eye as it is, and the other mirrored."""
+    examples = []
+    for points, mirror in ((EYE, False), (OTHER_EYE, True)):
+        views = jax.device_get(jax.vmap(config.view, (0, None))(jnp.asarray(shapes), points))
+        examples += [Example(read(f.path), ops.View(*view), f, mirror) for f, *view in zip(faces, *views, strict=True)]
+    return examples
 
 
 def guess_shapes(five: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -74,7 +88,7 @@ def draw_sample(
     centre = centre + wild * side * rng.normal(0, jitter.shift, 2)
     angle = np.arctan2(-down[0], down[1]) + wild * rng.normal(0, jitter.angle)
     side = config.margin * side * np.exp(wild * rng.normal(0, jitter.log_scale))
-    mirror = rng.random() < 0.5
+    mirror = rng.random() < 0.5 if example.mirror is None else example.mirror
     matrix = augment.view_matrix(centre, side, angle, config.size, mirror=mirror)
     if scrap is None:
         return {"image": augment.warp(example.image, matrix, config.size), **_targets(example.face, matrix, mirror)}
@@ -85,7 +99,7 @@ def draw_sample(
     image = augment.warp(example.image, matrix, config.size)
     if rng.random() < 0.25:
         image = augment.cover(rng, image, scrap, largest=0.5)
-    elif not config.mouth_only and rng.random() < 0.12:
+    elif config.whole_face and rng.random() < 0.12:
         image = augment.hold_before(rng, image, np.full(2, config.size / 2), config.size / config.margin)
     image = augment.spoil(rng, augment.recolour(rng, image), max_blur=config.size / config.margin / 40)
     if rng.random() < (0.1 if example.face else 0.25):  # the photo ends here

@@ -23,6 +23,7 @@ JITTERS = {
     "fine": Jitter(shift=0.025, log_scale=0.045, angle=0.06),
     "large": Jitter(shift=0.025, log_scale=0.045, angle=0.06),
     "lips": Jitter(shift=0.015, log_scale=0.06, angle=0.06),
+    "eyes": Jitter(shift=0.015, log_scale=0.06, angle=0.06),
 }
 """How wrong the view is that each stage of the cascade gets from the one before."""
 
@@ -37,6 +38,10 @@ class LandmarkTask:
     training: Mixture[Example]
     validation: Mapping[str, Sequence[Example]]
     """Named sets of faces with 68 points."""
+
+    @property
+    def _sees_mouth(self) -> bool:
+        return self.config.whole_face or self.config.mouth_only
 
     def build(self, rngs: nnx.Rngs) -> LandmarkStage:
         return LandmarkStage(self.config, rngs=rngs)
@@ -61,10 +66,11 @@ class LandmarkTask:
         terms = {
             "maps": 0.5 * ops.masked_mean(maps, batch["weights"][:, part]),
             "points": 50 * ops.masked_mean(errors, batch["weights"][:, part]),
-            "lip_gap": 8 * ops.masked_mean(ops.point_loss(gap, true_gap, knee=_KNEE).mean(axis=1), labelled),
-            "mouth": 0.15 * ops.masked_mean(ops.soft_cross_entropy(output.mouth_logits, states), labelled),
         }
-        if not self.config.mouth_only:
+        if self._sees_mouth:
+            terms["lip_gap"] = 8 * ops.masked_mean(ops.point_loss(gap, true_gap, knee=_KNEE).mean(axis=1), labelled)
+            terms["mouth"] = 0.15 * ops.masked_mean(ops.soft_cross_entropy(output.mouth_logits, states), labelled)
+        if self.config.whole_face:
             five = ops.point_loss(jax.vmap(ops.five_points)(shape), batch["five"] / side, knee=_KNEE).mean(axis=1)
             terms["five"] = 25 * jnp.mean(five * batch["has_five"])
             terms["face"] = 0.5 * optax.sigmoid_binary_cross_entropy(output.face_logit, batch["is_face"]).mean()
@@ -81,7 +87,8 @@ class LandmarkTask:
             error = np.average(errors, weights=batch["weights"][:, part])
             states = np.asarray(_true_states(batch["shape"]))
             figures[f"{name}_error"] = float(100 * error * self.config.margin / self.config.size)
-            figures[f"{name}_mouth"] = float(np.mean(output.mouth_logits.argmax(axis=1) == states))
+            if self._sees_mouth:
+                figures[f"{name}_mouth"] = float(np.mean(output.mouth_logits.argmax(axis=1) == states))
         return {"score": -float(np.mean([figures[f"{name}_error"] for name in self.validation])), **figures}
 
 

@@ -5,8 +5,8 @@ from scenes import head, other_head, scene
 
 import jaxface
 from jaxface import ops
-from jaxface.pipeline.cascade import SecondOpinion, fit_shape
-from jaxface.pipeline.networks import load_expression, load_stages
+from jaxface.pipeline.cascade import BothEyes, SecondOpinion, fit_shape
+from jaxface.pipeline.networks import load_expression, load_eyes, load_stages
 from jaxface.pipeline.patch import Patch
 
 
@@ -53,6 +53,17 @@ def test_a_second_opinion_on_the_mirrored_face_is_the_mirrored_shape(photo):
     fit = jax.jit(lambda pixels: fit_shape(stages, Patch(pixels), view, ops.MouthConstraint(sure_from=2)).shape)
     plain, mirrored = fit(patch), fit(patch[:, ::-1])
     np.testing.assert_allclose(ops.shapes.mirror_shapes(np.asarray(mirrored), 256), plain, atol=0.01)
+
+
+def test_the_eye_stage_puts_both_eyes_and_brows_back_and_moves_nothing_else(photo):
+    patch = photo[:256, 96:352]
+    true, eyes = jaxface.analyze(patch).landmarks[0], np.r_[17:27, 36:48]
+    moved = true + np.float32([2, 3])
+    refined = jax.jit(lambda stage: stage(Patch(patch / np.float32(255)), jax.numpy.asarray(moved)))(
+        BothEyes(load_eyes(), trust=1.0)
+    )
+    assert np.linalg.norm(refined - true, axis=1)[eyes].mean() < 1.5  # from 3.6
+    np.testing.assert_array_equal(np.delete(refined, eyes, axis=0), np.delete(moved, eyes, axis=0))
 
 
 def test_an_unknown_model_is_refused(photo):

@@ -14,13 +14,13 @@ from jaxface.data.records import LabelledFace, LabelledPhoto
 from jaxface.io.photos import read_photo
 from jaxface.models.detector import DetectorConfig, DetectorNet
 from jaxface.models.expression import ExpressionConfig
-from jaxface.pipeline.networks import load_detector, load_face_networks, load_verifier
+from jaxface.pipeline.networks import load_detector, load_eyes, load_face_networks, load_verifier
 from jaxface.training import augment
 from jaxface.training.detector import DetectorTask
 from jaxface.training.detector_samples import face_scene, photo_scene
 from jaxface.training.expression import ExpressionTask
 from jaxface.training.hard_views import hard_views, judged_candidates
-from jaxface.training.landmark_samples import Jitter, face_examples, guess_shapes
+from jaxface.training.landmark_samples import Jitter, eye_examples, face_examples, guess_shapes
 from jaxface.training.landmarks import LandmarkTask
 from jaxface.training.pose import PoseTask
 from jaxface.training.shape_fitting import ShapeFitter
@@ -70,6 +70,17 @@ def test_each_shipped_stage_fits_the_landmark_tasks_targets(face, networks, inde
     task = LandmarkTask(stage.config, Jitter(0.02, 0.05, 0.1), [(1, examples)], {"own": examples})
     assert losses(task, stage)["points"] < 1.2
     assert task.validate(stage)["own_error"] < 2.5
+
+
+def test_the_shipped_eye_stage_fits_the_targets_of_either_eye(face):
+    stage = load_eyes()
+    one, other = eye_examples([face], stage.config, face.points[None], read_photo)
+    assert one.view.centre[0] < face.points[27, 0] < other.view.centre[0]
+    task = LandmarkTask(stage.config, Jitter(0.02, 0.05, 0.1), [(1, [one, other])], {"one": [one], "other": [other]})
+    terms, figures = losses(task, stage), task.validate(stage)
+    assert terms.keys() == {"maps", "points"}
+    assert terms["points"] < 1.2
+    assert max(figures["one_error"], figures["other_error"]) < 2.5
 
 
 def test_five_points_frame_a_face_like_its_68(rng):
