@@ -13,7 +13,7 @@ from jaxface.data.sun5 import read_sun5
 from jaxface.data.wider import faces_with_points, read_wider
 from jaxface.io.photos import read_photo
 from jaxface.models.backbones import load_backbone
-from jaxface.models.eyes import EyeConfig, EyeStage
+from jaxface.models.eyes import EyeConfig
 from jaxface.models.folded_resnet import take_weights
 from jaxface.models.landmarks import ResNetStage, StageConfig
 from jaxface.pipeline.networks import load_detector
@@ -100,7 +100,7 @@ task = LandmarkTask(
     validation={name: examples(held) for name, (_, held) in full.items()},
 )
 config = TrainConfig(steps=steps, batch_size=32, weight_decay=0.08, checkpoint_every=1000)
-start = EyeStage(stage, rngs=nnx.Rngs(0)) if isinstance(stage, EyeConfig) else None
+start = None
 if arguments.stage == "large":
     start, config = ResNetStage(stage, rngs=nnx.Rngs(0)), replace(config, learning_rate=2.5e-3, checkpoint_every=250)
     take_weights(start.encoder, load_backbone("resnet18"))

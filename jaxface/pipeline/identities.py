@@ -13,7 +13,8 @@ from jaxface.pipeline.appearance import difference
 _MEMORY_S, _MEMORY_FRAMES = 1.0, 15
 """A hidden face keeps its id until both have passed."""
 _FAINT_MEMORY_S = 4.0
-"""A face that was never seen clearly drops out for seconds without having left."""
+"""A face that was never seen clearly drops out for seconds without having left. It must then look the same, and
+those seen lately have the first claim."""
 _ALIKE = 0.16
 """The difference of appearance up to which a face is a known one wherever it turns up."""
 _AT_ONCE, _AFTER_A_WHILE, _A_WHILE_S = 0.18, 0.28, 0.35
@@ -26,7 +27,7 @@ _GLIMPSE_DOUBT, _CROWDED_DOUBT = 0.45, 0.35
 _CROWDED_WITHIN, _INSIDE_WITHIN = 1.4, 0.5
 """Between two faces' centres, in sides of the larger."""
 _LOOKS, _LOOK_EVERY_S = 10, 0.15
-_IMPOSSIBLE = 1e6
+_LAST_RESORT, _IMPOSSIBLE = 1e3, 1e6
 
 
 class Sighting(NamedTuple):
@@ -68,13 +69,13 @@ class Track:
         """How badly a face fits this track."""
         off_course, moved = self._distances(new)
         resized = abs(float(np.log(new.view.side / self.last.view.side)))
-        reach = 0.7 + 0.05 * (self.missed if self.is_recent(new.time_s) else _MEMORY_FRAMES)
-        expected = min(off_course, moved) + resized < reach
+        recent = self.is_recent(new.time_s)
+        expected = min(off_course, moved) + resized < 0.7 + 0.05 * (self.missed if recent else _MEMORY_FRAMES)
         doubt = _doubt(new) if self.missed else max(_doubt(new), _doubt(self.last))
-        unlike = self._unlike(new)
-        if unlike > (self._allowed(new) + _DOUBT_ALLOWANCE * doubt if expected else _ALIKE):
+        allowed = self._allowed(new) + _DOUBT_ALLOWANCE * doubt if recent else _AFTER_A_WHILE
+        if (unlike := self._unlike(new)) > (allowed if expected else _ALIKE):
             return _IMPOSSIBLE
-        return unlike / _ALIKE + off_course + resized
+        return unlike / _ALIKE + off_course + resized + (0 if recent else _LAST_RESORT)
 
     def is_near(self, new: Sighting) -> bool:
         return min(self._distances(new)) < 1.2 * max(1, float(new.view.side / self.last.view.side))

@@ -11,6 +11,7 @@ import optax
 from flax import nnx
 
 from jaxface import ops
+from jaxface.models.eyes import EyeConfig, EyeStage
 from jaxface.models.landmarks import STRIDE, LandmarkStage, StageConfig
 from jaxface.ops.mouth import CLOSED_BELOW, OPEN_ABOVE
 from jaxface.training.landmark_samples import Example, Jitter, draw_sample
@@ -44,6 +45,8 @@ class LandmarkTask:
         return self.config.whole_face or self.config.mouth_only
 
     def build(self, rngs: nnx.Rngs) -> LandmarkStage:
+        if isinstance(self.config, EyeConfig):
+            return EyeStage(self.config, rngs=rngs)
         return LandmarkStage(self.config, rngs=rngs)
 
     def batch(self, rng: np.random.Generator, size: int) -> Batch:

@@ -32,6 +32,7 @@ def test_only_a_glimpse_goes_without_an_id(now, expected):
         pytest.param(3, 5, (30, 0.25, 3), 1, id="too late"),
         pytest.param(3, 2, (250, 0.25, 3), 1, id="too far away"),
         pytest.param(3, 2, (30, 0.5, 15), 1, id="someone else, seen clearly"),
+        pytest.param(3, 2, (30, 0.5, 3), 1, id="someone else, as faint"),
         pytest.param(15, 2, (30, 0.25, 3), 1, id="a clear face has left"),
     ],
 )
@@ -41,3 +42,11 @@ def test_a_face_that_was_never_clear_is_remembered_for_longer(logit, away_s, bac
     for frame in range(1, 30 * away_s):
         identities.assign([], frame / 30)
     assert identities.assign([face(*back, time_s=away_s)], away_s) == {expected: 0}
+
+
+def test_a_faint_face_that_left_does_not_take_over_one_that_stayed():
+    identities = Identities()
+    identities.assign([face(0, 0), face(300, 0.1, 3)], 0)
+    for frame in range(1, 60):
+        identities.assign([face(5 * frame, 0, time_s=frame / 30)], frame / 30)
+    assert identities.assign([face(300, 0.1, time_s=2)], 2) == {0: 0}
