@@ -18,6 +18,7 @@ class Arguments:
     steps: int | None
     learning_rate: float | None
     start_from: str | None
+    seed: int | None
     mixed_precision: bool | None
     stage: str = ""
 
@@ -27,7 +28,7 @@ class Arguments:
 
     def change(self, config: TrainConfig) -> TrainConfig:
         """The script's config with the user's changes."""
-        changes = {name: getattr(self, name) for name in ("steps", "learning_rate", "start_from")}
+        changes = {name: getattr(self, name) for name in ("steps", "learning_rate", "start_from", "seed")}
         return replace(config, **{name: value for name, value in changes.items() if value is not None})
 
 
@@ -50,6 +51,7 @@ def parse_arguments(description: str | None, *, stages: Sequence[str] = (), defa
     parser.add_argument("--steps", type=int)
     parser.add_argument("--learning-rate", type=float)
     parser.add_argument("--start-from", help="a weights file to start from, such as the shipped one")
+    parser.add_argument("--seed", type=int, help="of the batches; a further pass needs its own, or it repeats them")
     parser.add_argument("--mixed-precision", action=argparse.BooleanOptionalAction, help="by default only on GPUs")
     return Arguments(**vars(parser.parse_args()))
 
