@@ -16,12 +16,15 @@ from jaxface.pipeline.analyzer import Found, distinct, get_analyzer
 from jaxface.pipeline.face import CONFIDENCE_SLOPE, EVEN_SPREAD, NEAR
 from jaxface.pipeline.verification import EVEN_LOGIT, MIN_VERIFIED_SCORE, VERIFIER_WEIGHT
 from jaxface.training.matching import match_boxes, match_shape
+from jaxface.training.reframing import reframed
 from jaxface.training.run_folder import write_results
 from jaxface.training.script import base_parser
 
 FALSE_BOXES_A_PHOTO = 0.05
 arguments = base_parser(__doc__).parse_args()
-photos = split(read_wider(arguments.data / "wider_face"))[1]
+rng, held = np.random.default_rng(7), split(read_wider(arguments.data / "wider_face"))[1]
+# The held-out photos alone would leave the threshold to nine false boxes.
+photos = [framed for photo in held for framed in reframed(rng, photo, read_photo(photo.path), frames=8)]
 faces = split(read_300w(arguments.data / "300w", "train") + read_wflw68(arguments.data / "wflw68"))[1]
 
 
@@ -38,8 +41,8 @@ def boxes(found: list[Found]) -> np.ndarray:
 def judged(analyzer: Any) -> tuple[np.ndarray, np.ndarray]:
     """For each distinct candidate: the detector's score, the cascade's logit and the verifier's; and if it hit."""
     evidence, hits = [], []
-    for photo in photos:
-        [(views, scores)] = proposed = analyzer.propose([image := read_photo(photo.path)])
+    for photo, image in photos:
+        [(views, scores)] = proposed = analyzer.propose([image])
         logits = analyzer.verify.logits([image], proposed)[0] if analyzer.verify else np.full(len(scores), EVEN_LOGIT)
         kept = (moved := scores + VERIFIER_WEIGHT * (logits - EVEN_LOGIT)) > MIN_VERIFIED_SCORE
         measured = analyzer.measure([(image, view) for view in compress(map(ops.View, *views), kept)])
@@ -54,7 +57,7 @@ def judged(analyzer: Any) -> tuple[np.ndarray, np.ndarray]:
 def threshold(sums: np.ndarray, hits: np.ndarray) -> tuple[float, float]:
     """Where to cut `sums` for `FALSE_BOXES_A_PHOTO`, and the recall there."""
     cut = np.quantile(sums[~hits], 1 - FALSE_BOXES_A_PHOTO * len(photos) / np.sum(~hits))
-    return cut, np.sum(sums[hits] > cut) / sum(len(photo.boxes) for photo in photos)
+    return cut, np.sum(sums[hits] > cut) / sum(len(photo.boxes) for photo, _ in photos)
 
 
 def score_constants(fast: Any, accurate: Any) -> dict[str, Any]:

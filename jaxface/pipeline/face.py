@@ -18,7 +18,7 @@ SAME_FACE_IOU = 0.45
 
 NEAR = 0.04
 """As a share of the face's side."""
-CONFIDENCE_SLOPE, EVEN_SPREAD = 11.1, 0.0675
+CONFIDENCE_SLOPE, EVEN_SPREAD = 11.4, 0.0673
 """The means of what `train/confidence.py` finds for the two models."""
 
 EXPRESSION_MARGIN, EXPRESSION_RISE = 1.2, 0.16
@@ -79,6 +79,6 @@ def face_score(detector_score: jax.Array | float, face_logit: jax.Array, xp: Mod
     """The detector's and the cascade's evidence as one confidence from 0 to 1. `xp` is `numpy` on the host.
 
     The slopes are in the ratio that `train/confidence.py` finds on held-out photos. The offset puts 0.5 at
-    about one false box in twenty of WIDER FACE's crowded ones.
+    about one false box in twenty of them.
     """
-    return 0.5 + 0.5 * xp.tanh((4.02 * detector_score + 0.69 * face_logit - 4.11) / 2)
+    return 0.5 + 0.5 * xp.tanh((5.27 * detector_score + 0.578 * face_logit - 4.27) / 2)

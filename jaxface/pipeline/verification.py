@@ -16,7 +16,7 @@ from jaxface.pipeline.resample import cut_window
 
 MIN_VERIFIED_SCORE = 0.2
 """With a verifier, a candidate needs only this: from the detector, and again once its score has been moved."""
-VERIFIER_WEIGHT, EVEN_LOGIT = 0.147, 1.45
+VERIFIER_WEIGHT, EVEN_LOGIT = 0.111, 1.48
 """How the verifier's logit moves the detector's score, which may then pass 1. From `train/confidence.py`."""
 CANDIDATES_PER_SLOT = 4
 

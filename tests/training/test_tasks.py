@@ -23,6 +23,7 @@ from jaxface.training.hard_views import hard_views, judged_candidates
 from jaxface.training.landmark_samples import Jitter, eye_examples, face_examples, guess_shapes
 from jaxface.training.landmarks import LandmarkTask
 from jaxface.training.pose import PoseTask
+from jaxface.training.reframing import reframed
 from jaxface.training.shape_fitting import ShapeFitter
 from jaxface.training.steady_expression import SteadyExpressionTask, restage
 from jaxface.training.verifier import VerifierTask
@@ -81,6 +82,17 @@ def test_the_shipped_eye_stage_fits_the_targets_of_either_eye(face):
     assert terms.keys() == {"maps", "points"}
     assert terms["points"] < 1.2
     assert max(figures["one_error"], figures["other_error"]) < 2.5
+
+
+def test_boxes_follow_a_reframed_photo(rng):
+    image = np.zeros((300, 500, 3), np.uint8)
+    image[100:140, 60:90] = 255
+    photo = LabelledPhoto(SAMPLE_PHOTO, "bright", np.array([[60.0, 100, 90, 140]]))
+    framed = list(reframed(rng, photo, image, frames=6))
+    assert len({pixels.tobytes() for _, pixels in framed}) == 8
+    for moved, pixels in framed:
+        bright = np.argwhere(pixels[..., 0] > 127)[:, ::-1]
+        np.testing.assert_allclose(moved.boxes, [[*bright.min(axis=0), *bright.max(axis=0) + 1]], atol=1)
 
 
 def test_five_points_frame_a_face_like_its_68(rng):
