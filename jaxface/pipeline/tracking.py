@@ -13,11 +13,12 @@ from jaxface.io.video_reader import VideoFrame
 from jaxface.pipeline.analyzer import Analyzer, Found, distinct
 from jaxface.pipeline.appearance import signature
 from jaxface.pipeline.detection import Candidates
-from jaxface.pipeline.face import MIN_SCORE, Measurement
+from jaxface.pipeline.face import Measurement
 from jaxface.pipeline.identities import Identities, Sighting
 
-_KEEP_SCORE = 0.3
-"""A face needs MIN_SCORE to be taken up and only this to be kept, so a doubtful one does not flicker."""
+_TAKE_UP_SCORE, _KEEP_SCORE = 0.65, 0.3
+"""A face needs more to be taken up than in a photo, since a false box gets a new chance at every detection; and less to
+be kept, so that a doubtful one does not flicker."""
 _JUMP = 0.12
 """A face that moved further than this, in its own sides, was seen off centre and is measured again."""
 _TURN = 0.2
@@ -135,7 +136,7 @@ class Tracker:
                 again.append((_view(new), new.detector_score))
         kept += [face for face in self._measure(image, again) if _holds(face)]
         fresh = self._measure(image, [candidate for i, candidate in enumerate(candidates) if i not in explained])
-        return kept + [face for face in fresh if face.score > MIN_SCORE and _holds(face)]
+        return kept + [face for face in fresh if face.score > _TAKE_UP_SCORE and _holds(face)]
 
     def _measure(self, image: np.ndarray, candidates: Sequence[tuple[ops.View, float]]) -> list[Found]:
         measured = self._analyzer.measure([(image, view) for view, _ in candidates])

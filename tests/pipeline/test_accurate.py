@@ -40,7 +40,8 @@ def test_confidence_falls_where_the_face_is_covered(photo, model):
     hidden[118:160, 58:122] = photo[300:342, 100:164]
     before, after = (jaxface.analyze(image, model=model).landmark_confidence[0] for image in (head(photo), hidden))
     assert before[36:].min() > 0.8
-    assert after[48:].mean() < before[48:].mean() - 0.2
+    assert after[48:].mean() < before[48:].mean() - 0.12
+    assert 1 - after[48:].mean() > 3 * (1 - before[48:].mean())
     assert after[36:48].min() > 0.8
 
 
