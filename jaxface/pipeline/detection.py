@@ -10,7 +10,7 @@ from jaxface.models.detector import LARGEST_FACE, DetectorNet
 from jaxface.ops import safe
 from jaxface.pipeline.canvas import Placement
 
-MIN_DETECTOR_SCORE = 0.35
+MIN_DETECTOR_SCORE = 0.4
 """A candidate below this is not worth the cascade's time."""
 
 _PYRAMID_STEP = 4
