@@ -4,48 +4,54 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxface import ops
-    from jaxface.io.errors import MediaError
-    from jaxface.ops import Pose
-    from jaxface.pipeline.faces import Faces
-    from jaxface.pipeline.frontal import personal_shape
-    from jaxface.pipeline.model import Model, load
-    from jaxface.pipeline.photos import analyze, analyze_many
-    from jaxface.pipeline.video import Frame, analyze_video
+    from jaxface import ops as ops
+    from jaxface import stages as stages
+    from jaxface.io.columns import Column as Column
+    from jaxface.io.errors import MediaError as MediaError
+    from jaxface.ops import Pose as Pose
+    from jaxface.runtime.loading import load as load
+    from jaxface.runtime.loading import personal_shape as personal_shape
+    from jaxface.runtime.photos import analyze as analyze
+    from jaxface.runtime.photos import analyze_many as analyze_many
+    from jaxface.stages.alignment import align as align
+    from jaxface.stages.faces import Faces as Faces
+    from jaxface.stages.model import Model as Model
+    from jaxface.stages.presets import load_stage as load_stage
+    from jaxface.stages.presets import save as save
+    from jaxface.stages.pytrees import trainable as trainable
+    from jaxface.video.tracker import Frame as Frame
+    from jaxface.video.tracker import Tracker as Tracker
+    from jaxface.video.tracker import analyze_video as analyze_video
 
-__all__ = [
-    "Faces",
-    "Frame",
-    "MediaError",
-    "Model",
-    "Pose",
-    "analyze",
-    "analyze_many",
-    "analyze_video",
-    "load",
-    "ops",
-    "personal_shape",
-]
 __version__ = "0.1.0"
 
 # Names are imported on first use, so that `jaxface --help` and `jaxface.ops` load no more than they need.
+# The reference lists them in this order.
 _HOMES = {
-    "Faces": "pipeline.faces",
-    "Frame": "pipeline.video",
-    "MediaError": "io.errors",
-    "Model": "pipeline.model",
+    "analyze": "runtime.photos",
+    "analyze_many": "runtime.photos",
+    "Faces": "stages.faces",
     "Pose": "ops",
-    "analyze": "pipeline.photos",
-    "analyze_many": "pipeline.photos",
-    "analyze_video": "pipeline.video",
-    "load": "pipeline.model",
-    "personal_shape": "pipeline.frontal",
+    "MediaError": "io.errors",
+    "personal_shape": "runtime.loading",
+    "analyze_video": "video.tracker",
+    "Tracker": "video.tracker",
+    "Frame": "video.tracker",
+    "load": "runtime.loading",
+    "Model": "stages.model",
+    "align": "stages.alignment",
+    "Column": "io.columns",
+    "trainable": "stages.pytrees",
+    "save": "stages.presets",
+    "load_stage": "stages.presets",
 }
+_MODULES = ("ops", "stages")
+__all__ = [*_HOMES, *_MODULES]  # pyright: ignore[reportUnsupportedDunderAll]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "ops":
-        return importlib.import_module("jaxface.ops")
+    if name in _MODULES:
+        return importlib.import_module(f"jaxface.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'jaxface' has no attribute {name!r}")
     return getattr(importlib.import_module(f"jaxface.{_HOMES[name]}"), name)

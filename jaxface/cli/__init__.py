@@ -27,11 +27,6 @@ class Stage(StrEnum):
     DETECTOR = "detector"
 
 
-class Model(StrEnum):
-    FAST = "fast"
-    ACCURATE = "accurate"
-
-
 class Head(StrEnum):
     FLAT = "flat"
     TREE = "tree"
@@ -73,8 +68,8 @@ def analyze(
     draw: Annotated[Path | None, typer.Option(metavar="DIR", help="Save annotated photos and videos here.")] = None,
     smooth: Annotated[bool, typer.Option(help="Smooth each face over time in videos.")] = True,
     model: Annotated[
-        Model, typer.Option(case_sensitive=False, help="`accurate` takes about four times as long.")
-    ] = Model.FAST,
+        str, typer.Option(metavar="fast|accurate|DIR", help="`accurate` is four times slower. DIR: a saved model.")
+    ] = "fast",
     detector: Run = None,
     landmarks: Run = None,
     expression: Run = None,
@@ -85,7 +80,8 @@ def analyze(
     """Analyse every face in photos and videos."""
     from jaxface.cli.analyze import run
 
-    choices: Any = {"model": model.value, "detector": detector, "landmarks": landmarks, "expression": expression}
+    model = model.lower() if model.lower() in ("fast", "accurate") else model
+    choices = {"model": model, "detector": detector, "landmarks": landmarks, "expression": expression}
     raise typer.Exit(run(inputs, output, draw, choices | {"frontal": frontal}, smooth=smooth))
 
 

@@ -6,19 +6,16 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
 from jaxface.cli.libraries import set_up_libraries
-from jaxface.cli.printing import ShortTable, count, say
+from jaxface.cli.printing import ShortTable, count, say, warnings_as_messages
 from jaxface.io.inputs import drawing_paths, find_sources, is_video, refuse_overwriting
 from jaxface.io.results import FrameRecord
 from jaxface.io.table_writer import TABLE_SUFFIXES, TableWriter
-
-if TYPE_CHECKING:
-    from jaxface.pipeline.frontal import Choices
 
 
 @dataclass
@@ -39,7 +36,7 @@ class _Tally:
         return f"after {frame}{self.last.source}"
 
 
-def run(inputs: Sequence[str], output: Path | None, draw: Path | None, choices: "Choices", *, smooth: bool) -> int:
+def run(inputs: Sequence[str], output: Path | None, draw: Path | None, choices: dict[str, Any], *, smooth: bool) -> int:
     """Returns the exit status: 0, 1 if some input could not be read, 2 if writing failed, 130 after Ctrl-C."""
     sources, passed_over = find_sources(inputs, draw)
     passed = f"; passed over {count(passed_over, 'other file')}" if passed_over else ""
@@ -50,12 +47,14 @@ def run(inputs: Sequence[str], output: Path | None, draw: Path | None, choices: 
     _check_outputs([*sources, *frontal], output, draw, list(drawings.values()))
 
     set_up_libraries(own_threads=True)
-    from jaxface.pipeline.frontal import analyzer_for
-    from jaxface.pipeline.records import analyze_sources, count_records
+    from jaxface.cli.records import analyze_sources, count_records
+    from jaxface.runtime.loading import get_analyzer
 
-    analyzer, tally = analyzer_for(**choices), _Tally()
+    with warnings_as_messages():
+        analyzer, tally = get_analyzer(**choices), _Tally()
+    columns = [name for column in analyzer.columns for name in column.names]
     timed = any(map(is_video, sources))
-    table = TableWriter(output, analyzer.classes) if output else ShortTable(sources, timed=timed)
+    table = TableWriter(output, columns) if output else ShortTable(sources, timed=timed)
     try:
         records = analyze_sources(sources, drawings, analyzer, smooth=smooth)
         with closing(table), closing(records), _progress() as progress:

@@ -1,7 +1,9 @@
 """What the command shows: messages on standard error, the short table on standard output."""
 
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
@@ -10,10 +12,20 @@ if TYPE_CHECKING:
     from jaxface.io.results import FrameRecord
 
 _LONGEST_SOURCE = 40
+_ANGLES = ("yaw_deg", "pitch_deg", "roll_deg")
 
 
 def say(message: str) -> None:
     print(_printable(message), file=sys.stderr)
+
+
+@contextmanager
+def warnings_as_messages() -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    for warning in caught:
+        say(f"warning: {warning.message}")
 
 
 def count(number: int, noun: str) -> str:
@@ -41,8 +53,9 @@ class ShortTable:
         if not record.faces:
             self._print(record.source, when, "error" if record.error else "no face")
         for face in record.faces:
-            box, pose = " ".join(f"{x:4.0f}" for x in face.box), " ".join(f"{x:5.1f}" for x in face.pose_deg)
-            labels = f"{face.mouth_state:7} {face.expression} {face.expression_probs.max():.0%}"
+            box, angles = " ".join(f"{x:4.0f}" for x in face.box), map(face.cells.get, _ANGLES)
+            pose = " ".join(" " * 5 if angle is None else f"{angle:5.1f}" for angle in angles)
+            labels = f"{face.cells.get('mouth_state', ''):7} {_printable(face.expression_text)}"
             self._print(record.source, when, f"{face.face:4} {face.score:5.2f} {box} {pose}  {labels}")
 
     def close(self) -> None:

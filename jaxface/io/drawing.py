@@ -59,7 +59,9 @@ def _draw_geometry(image: np.ndarray, face: FaceRecord) -> None:
     radius = round(size / 130 * 2**_SHIFT)
     for point in _fixed(face.landmarks).tolist():
         cv2.circle(image, point, radius, _WHITE if size >= 40 else colour, -1, cv2.LINE_AA, _SHIFT)
-    turns = np.diag(-np.radians(face.pose_deg[[1, 0, 2]], dtype=np.float64))
+    if "yaw_deg" not in face.cells:
+        return
+    turns = np.diag(-np.radians([face.cells[name] for name in ("pitch_deg", "yaw_deg", "roll_deg")]))
     rotation = np.linalg.multi_dot([cv2.Rodrigues(turn)[0] for turn in turns])
     nose = face.landmarks[30]
     for axis, length, axis_colour in zip(rotation.T, (0.36, 0.36, 0.7), _AXES, strict=True):
@@ -73,12 +75,13 @@ def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 def _draw_label(pen: ImageDraw.ImageDraw, picture: tuple[int, int], face: FaceRecord, crowded: bool) -> None:
     """A panel under the box, or above it where there is no room. Small faces get less text."""
-    size = _size(face)
-    yaw, pitch, roll = (round(float(angle)) for angle in face.pose_deg)
-    text = f"{face.face}  {face.expression}"
-    if size >= 48 and not crowded:
-        text += f" {face.expression_probs.max():.0%}\nmouth {face.mouth_state}\n"
-        text += f"yaw {yaw}°  pitch {pitch}°  roll {roll}°"
+    size, cells = _size(face), face.cells
+    detailed = size >= 48 and not crowded
+    text = f"{face.face}  {face.expression_text if detailed else cells.get('expression', '')}".strip()
+    if detailed and "mouth_state" in cells:
+        text += f"\nmouth {cells['mouth_state']}"
+    if detailed and "yaw_deg" in cells:
+        text += "\n" + "  ".join(f"{name} {round(cells[f'{name}_deg'])}°" for name in ("yaw", "pitch", "roll"))
     height = round(np.clip(size / 9, 10, max(10, max(picture) / 40)))
     pad, font = 0.4 * height, _font(height)
     _, _, wide, high = np.array(pen.multiline_textbbox((0, 0), text, font, spacing=height / 4)) + 2 * pad

@@ -1,10 +1,18 @@
 """Results as plain records, for tables and drawings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from jaxface.io.columns import numbers
+
+FRAME_COLUMNS = ("source", "frame", "time_s", "status", "error")
+BOX_COLUMNS = ("face", "score", "box_x0", "box_y0", "box_x1", "box_y1")
+POINT_COLUMNS = tuple(f"{axis}_{index}" for axis in ("x", "y", "conf") for index in range(68))
+
+_BEFORE_THE_POINTS = ("yaw_deg", "pitch_deg", "roll_deg", "mouth_state", "mouth_ratio", "expression")
 
 
 @dataclass(frozen=True)
@@ -12,14 +20,16 @@ class FaceRecord:
     face: int
     score: float
     box: np.ndarray
-    pose_deg: np.ndarray
-    """Yaw, pitch and roll."""
-    mouth_state: str
-    mouth_ratio: float
-    expression: str
-    expression_probs: np.ndarray
     landmarks: np.ndarray
     landmark_confidence: np.ndarray
+    cells: Mapping[str, Any]
+    """What the heads gave, by column: a rounded number, a word, or None."""
+
+    @property
+    def expression_text(self) -> str:
+        """The likeliest expression and its probability, as far as the face has them."""
+        name = self.cells.get("expression", "")
+        return name if (chance := self.cells.get(f"p_{name}")) is None else f"{name} {chance:.0%}"
 
 
 @dataclass(frozen=True)
@@ -33,33 +43,32 @@ class FrameRecord:
     error: str | None = None
 
 
-def columns(classes: Sequence[str]) -> list[str]:
-    return [
-        *("source", "frame", "time_s", "status", "error", "face", "score"),
-        *("box_x0", "box_y0", "box_x1", "box_y1", "yaw_deg", "pitch_deg", "roll_deg"),
-        *("mouth_state", "mouth_ratio", "expression"),
-        *(f"p_{name}" for name in classes),
-        *(f"{axis}_{index}" for axis in ("x", "y", "conf") for index in range(68)),
-    ]
+def around_the_points(head_columns: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Pose, mouth and expression stand before the points and all else after, so a further head moves no column."""
+    before = [name for name in head_columns if name in _BEFORE_THE_POINTS or name.startswith("p_")]
+    return before, [name for name in head_columns if name not in before]
 
 
-def rows(record: FrameRecord, width: int) -> Iterator[list[Any]]:
-    """A row of `width` values for each face, or one for the lack of any. Empty cells are None."""
-    where = [record.source, record.frame, None if record.time_s is None else round(record.time_s, 6)]
-    if not record.faces:
-        yield [*where, "error" if record.error else "no_face", record.error] + [None] * (width - 5)
-    for face in record.faces:
-        yield [
-            *where,
-            *("ok", None, face.face, round(face.score, 4)),
-            *_rounded(face.box, 2),
-            *_rounded(face.pose_deg, 2),
-            *(face.mouth_state, round(face.mouth_ratio, 4), face.expression),
-            *_rounded(face.expression_probs, 5),
-            *_rounded(face.landmarks.T, 3),
-            *_rounded(face.landmark_confidence, 3),
-        ]
+class Layout:
+    """The columns of a table, given those of the heads."""
 
+    def __init__(self, head_columns: Sequence[str]) -> None:
+        self._before, self._after = around_the_points(head_columns)
+        self.columns = [*FRAME_COLUMNS, *BOX_COLUMNS, *self._before, *POINT_COLUMNS, *self._after]
 
-def _rounded(values: np.ndarray, digits: int) -> list[float]:
-    return values.astype(np.float64).round(digits).ravel().tolist()
+    def rows(self, record: FrameRecord) -> Iterator[list[Any]]:
+        """A row for each face, or one for the lack of any. Empty cells are None."""
+        where = [record.source, record.frame, None if record.time_s is None else round(record.time_s, 6)]
+        if not record.faces:
+            empty = [None] * (len(self.columns) - len(FRAME_COLUMNS))
+            yield [*where, "error" if record.error else "no_face", record.error, *empty]
+        for face in record.faces:
+            yield [
+                *where,
+                *("ok", None, face.face, round(face.score, 4)),
+                *numbers(face.box, 2),
+                *map(face.cells.get, self._before),
+                *numbers(face.landmarks.T.ravel(), 3),
+                *numbers(face.landmark_confidence, 3),
+                *map(face.cells.get, self._after),
+            ]

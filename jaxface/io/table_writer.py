@@ -9,11 +9,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxface.io.results import FrameRecord, columns, rows
+from jaxface.io.results import FrameRecord, Layout
 
 TABLE_SUFFIXES = (".csv", ".jsonl")
-_LABELS = columns(()).index("expression")
-"""How many columns after the source may hold text."""
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", " ")
 
 
@@ -24,10 +22,11 @@ class TableWriter:
     disk. Until then, error rows wait in memory.
     """
 
-    def __init__(self, path: Path, classes: Sequence[str]) -> None:
-        self._path, self._columns = path.resolve(), columns(classes)
+    def __init__(self, path: Path, head_columns: Sequence[str]) -> None:
+        self._path, self._layout = path.resolve(), Layout(head_columns)
+        self._texts = [place for place, name in enumerate(self._layout.columns) if name in ("error", *head_columns)]
         self._is_csv = path.suffix.lower() == ".csv"
-        self._waiting = _csv([self._columns]) if self._is_csv else ""
+        self._waiting = _csv([map(_as_text, self._layout.columns)]) if self._is_csv else ""
         self._file: io.FileIO | None = None
         self._size = 0
 
@@ -37,13 +36,16 @@ class TableWriter:
         return self._file is not None
 
     def write(self, record: FrameRecord) -> None:
-        table = rows(record, len(self._columns))
+        table = list(self._layout.rows(record))
         if self._is_csv:
-            # A spreadsheet would run such a name as a formula. After "./" it is text, and the same path.
-            prefix = "./" if record.source.startswith(_FORMULA_STARTS) else ""
-            text = _csv([prefix + source, *map(_as_text, rest[:_LABELS]), *rest[_LABELS:]] for source, *rest in table)
+            for row in table:
+                # A spreadsheet would run such a name as a formula. After "./" it is text, and the same path.
+                row[0] = "./" * record.source.startswith(_FORMULA_STARTS) + record.source
+                for place in self._texts:
+                    row[place] = _as_text(row[place])
+            text = _csv(table)
         else:
-            text = "".join(json.dumps(dict(zip(self._columns, row, strict=True))) + "\n" for row in table)
+            text = "".join(json.dumps(dict(zip(self._layout.columns, row, strict=True))) + "\n" for row in table)
         if self._file:
             self._append(self._file, text)
         elif record.error and self._path.is_file():
@@ -90,7 +92,7 @@ def _as_text(cell: Any) -> Any:
     return "'" + cell if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
-def _csv(table: Iterable[Sequence[Any]]) -> str:
+def _csv(table: Iterable[Iterable[Any]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(table)
     return text.getvalue()

@@ -1,6 +1,7 @@
 """The convolutional blocks that every network here is built from. Arrays are (batch, H, W, channels)."""
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -23,7 +24,7 @@ class Conv(nnx.Module):
         self.compute_dtype = jnp.float32
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        return _convolve(self, x, training=not self.deterministic) + self.bias[...]
+        return _convolve(self, x, training=not self.deterministic) + self.bias[...][None, None, None]
 
 
 class ConvNorm(nnx.Module):
@@ -50,8 +51,16 @@ class ConvNorm(nnx.Module):
         """Of the convolution alone. Mixed-precision training sets bfloat16."""
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        x = self.norm(_convolve(self, x, training=not self.norm.use_running_average))
+        x = _convolve(self, x, training=not self.norm.use_running_average)
+        x = _normalise_as_stored(self.norm, x) if self.norm.use_running_average else self.norm(x)
         return x if self.linear else jax.nn.relu(x)
+
+
+def _normalise_as_stored(norm: Any, x: jax.Array) -> jax.Array:
+    """The statistics get no gradient, so that a loop over all of a pytree's leaves does not train them."""
+    mean, variance = jax.lax.stop_gradient((norm.mean[...], norm.var[...]))
+    factor = jax.lax.rsqrt(variance + norm.epsilon) * norm.scale[...]
+    return (x - mean[None, None, None]) * factor[None, None, None] + norm.bias[...][None, None, None]
 
 
 def _convolve(layer: Conv | ConvNorm, x: jax.Array, *, training: bool) -> jax.Array:

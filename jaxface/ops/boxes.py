@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, ScalarLike
 
 from jaxface.ops import safe
 
@@ -22,7 +22,7 @@ def box_iou(a: Float[Array, "... 4"], b: Float[Array, "... 4"]) -> Float[Array, 
 
 
 def suppress_boxes(
-    boxes: Float[Array, "n 4"], scores: Float[Array, " n"], *, count: int, max_iou: float, min_score: float = 0.0
+    boxes: Float[Array, "n 4"], scores: Float[Array, " n"], *, count: int, max_iou: float, min_score: ScalarLike = 0.0
 ) -> tuple[Int[Array, " count"], Float[Array, " count"]]:
     """Greedy non-maximum suppression: the indices and scores of up to `count` boxes, best first.
 
@@ -41,5 +41,7 @@ def suppress_boxes(
         return slot + 1, kept.at[slot].set(best.astype(jnp.int32)), left
 
     fixed, left = jax.lax.stop_gradient((jnp.asarray(boxes), jnp.asarray(scores)))
-    found, kept, _ = jax.lax.while_loop(more, take_best, (jnp.int32(0), jnp.zeros(count, jnp.int32), left))
+    # Under `shard_map` the state must vary over the devices from the start, as the boxes and the scores do.
+    zero = jnp.zeros_like(left[0] + fixed[0, 0], jnp.int32)
+    found, kept, _ = jax.lax.while_loop(more, take_best, (zero, jnp.tile(zero, count), left + zero))
     return kept, jnp.where(jnp.arange(count) < found, jnp.asarray(scores)[kept], 0)

@@ -1,12 +1,14 @@
 """What a model accepts as an image."""
 
+from types import ModuleType
+from typing import Any
+
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float
 
 
-def as_floats(image: ArrayLike) -> Float[Array, "h w 3"]:
-    """One RGB image, uint8 or floats from 0 to 1, as the latter."""
-    image = jnp.asarray(image)
+def as_floats(image: Any, xp: ModuleType = jnp) -> Any:
+    """One RGB image (H, W, 3), uint8 or floats from 0 to 1, as the latter, in `jax.numpy` or `numpy`."""
+    image = xp.asarray(image)
     if image.ndim != 3 or image.shape[2] != 3 or not image.size:
         raise ValueError(
             f"a model takes one RGB image (H, W, 3) with the channels last, got shape {image.shape}; "

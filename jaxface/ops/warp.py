@@ -1,5 +1,7 @@
 """Resampling of images. Everything outside an image is black."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Real
@@ -41,13 +43,21 @@ def resize_window(
     While the reduction is by more than two and both sides are even, the window is halved. What reduction by more
     than two remains averages each output pixel's footprint. Anything else is bilinear interpolation.
     """
-    steps = extent / jnp.array(shape[::-1])
-    blocks = 2 ** jnp.arange(1, 12)
-    block = 2 ** jnp.sum((steps.min() > blocks) & (extent[None] % blocks[:, None] == 0).all(axis=1))
-    widths = jnp.where(steps.min() > 2 * block, steps, block)
-    rows = _footprints(origin[1], steps[1], widths[1], block, shape[0], image.shape[0])
-    columns = _footprints(origin[0], steps[0], widths[0], block, shape[1], image.shape[1])
+    rows, columns = footprints(origin, extent, shape, image.shape)
     return jnp.einsum("yh,hwc,xw->yxc", rows, image, columns, precision=jax.lax.Precision.HIGHEST)
+
+
+def footprints(origin: Any, extent: Any, shape: tuple[int, int], size: tuple[int, ...], xp: Any = jnp) -> list[Any]:
+    """The weights of `resize_window` on an image of `size`: a matrix (outputs, inputs) for rows, and one for columns."""
+    steps, blocks = extent / xp.array(shape[::-1]), 2 ** xp.arange(1, 12)
+    block = 2 ** xp.sum((steps.min() > blocks) & (extent[None] % blocks[:, None] == 0).all(axis=1))
+    widths, matrices = xp.where(steps.min() > 2 * block, steps, block), []
+    for axis, outputs, inputs in zip((1, 0), shape, size, strict=False):
+        places = xp.arange(inputs) + 0.5 - origin[axis]
+        places = xp.where(block > 1, (places // block + 0.5) * block, places)  # each counts as its block's centre
+        distance = xp.abs(((xp.arange(outputs) + 0.5) * steps[axis])[:, None] - places[None])
+        matrices.append(xp.clip(((widths[axis] + block) / 2 - distance) / block, 0, 1) / widths[axis])
+    return matrices
 
 
 def shrink(image: Real[Array, "h w c"], factor: int) -> Float[Array, "y x c"]:
@@ -57,13 +67,3 @@ def shrink(image: Real[Array, "h w c"], factor: int) -> Float[Array, "y x c"]:
     summed = sum((rows[:, i] for i in range(1, factor)), rows[:, 0].astype(jnp.float32))
     columns = summed.reshape(height // factor, width // factor, factor, channels)
     return sum((columns[:, :, i] for i in range(1, factor)), columns[:, :, 0]) / factor**2
-
-
-def _footprints(
-    origin: Array, step: Array, width: Array, block: Array, outputs: int, inputs: int
-) -> Float[Array, "outputs inputs"]:
-    """Each input pixel counts as lying at the centre of its block."""
-    places = jnp.arange(inputs) + 0.5 - origin
-    places = jnp.where(block > 1, (places // block + 0.5) * block, places)
-    distance = jnp.abs(((jnp.arange(outputs) + 0.5) * step)[:, None] - places[None])
-    return jnp.clip(((width + block) / 2 - distance) / block, 0, 1) / width

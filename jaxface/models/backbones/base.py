@@ -25,7 +25,7 @@ class Backbone(nnx.Module):
     def __call__(self, x: jax.Array, *, start: int = 0, stop: int | None = None) -> jax.Array:
         """Run the stages from `start` up to `stop`. Past the first, `x` is the output of the one before."""
         if not start:
-            mean, spread = np.array(self.colours, np.float32)
+            mean, spread = np.array(self.colours, np.float32).reshape(2, 1, 1, 1, 3)
             x = (x - mean) / spread
         for stage in self.stages[start:stop]:
             x = stage(x)

@@ -1,0 +1,61 @@
+"""How the arrays that heads give become the columns of a table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+SHOWN_FROM = 0.5
+
+
+@dataclass(frozen=True)
+class Column:
+    """Puts one of a head's outputs into a table: a column for each of its values, or one column of words.
+
+    An output without a `Column` gets its own name, or `NAME_0`, `NAME_1` and so on if it has several values.
+
+    >>> corner = jaxface.Column("corner", ("corner_x", "corner_y"), digits=1)
+    >>> side = jaxface.Column("side", ("side",), labels=("left", "right"))
+    """
+
+    output: str
+    """The name of the head's array."""
+    names: tuple[str, ...]
+    """One for each of the array's values; with `labels`, just one."""
+    digits: int | None = None
+    """Decimals in a file. By default, all that the value has."""
+    labels: tuple[str, ...] = ()
+    """Words to write instead of a number: an integer picks one, and so does the largest value of a vector."""
+    shown_if: str | None = None
+    """Another output. Where that is below 0.5, the cells hold `otherwise`."""
+    otherwise: str | None = None
+    """A word, or None for an empty cell."""
+
+    def cells(self, outputs: Mapping[str, Any], *, rounded: bool = False) -> list[list[Any]]:
+        """A row for each face, from outputs whose first axis is the face."""
+        values = np.asarray(outputs[self.output])
+        if self.labels:
+            rows = [[self.labels[i]] for i in (values.argmax(axis=1) if values.ndim > 1 else values.astype(int))]
+        else:
+            values = values.reshape(len(values), len(self.names))
+            rows = numbers(values, self.digits) if rounded else values.tolist()
+        if self.shown_if not in outputs:
+            return rows
+        shown = np.asarray(outputs[self.shown_if]) >= SHOWN_FROM
+        return [row if show else [self.otherwise] * len(row) for row, show in zip(rows, shown, strict=True)]
+
+
+def cells_by_name(columns: Sequence[Column], outputs: Mapping[str, Any], *, rounded: bool = False) -> dict[str, list]:
+    """The cells of each of the table's columns."""
+    parts = [(column.names, column.cells(outputs, rounded=rounded)) for column in columns]
+    return {name: [row[place] for row in rows] for names, rows in parts for place, name in enumerate(names)}
+
+
+def numbers(values: np.ndarray, digits: int | None) -> list[Any]:
+    """An array as lists for a file. A value that is not finite becomes None, which JSON can hold too."""
+    if values.dtype.kind in "biu":
+        return values.astype(int).tolist()
+    # By way of text, a float32 keeps its shortest form.
+    values = values.astype(np.float32).astype(str).astype(float) if digits is None else values.astype(float).round(digits)
+    return (values if (finite := np.isfinite(values)).all() else np.where(finite, values, np.array(None))).tolist()

@@ -1,1 +1,0 @@
-"""The stages joined: as one pure function, and on the host with batching and tracking."""

@@ -1,0 +1,156 @@
+"""The host's schedule for a `Model`: each photo may have its own size and number of faces, and no slot is empty."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxface import ops
+from jaxface.io.columns import Column
+from jaxface.runtime.batching import stack, unstack
+from jaxface.runtime.cutting import cut_canvas, cut_patch
+from jaxface.runtime.programs import Program
+from jaxface.stages import pipeline, presets, steps
+from jaxface.stages.canvas import place
+from jaxface.stages.faces import Faces, assemble, columns_of
+from jaxface.stages.fingerprint import fingerprint, is_own
+from jaxface.stages.model import Model
+from jaxface.stages.steps import Candidates, Measurement
+
+FACE_BATCH = 4
+_BATCH_PIXELS = 4 * 384 * 384
+_PIXELS_PER_SLOT = 128
+"""Less than the smallest face covers, so no crowd fills the slots."""
+
+
+class Analyzer:
+    """Runs a model on uint8 RGB photos. It may be called from several threads, and the model must not change.
+
+    `version` is the model's `fingerprint`. One that came `from_files` has its compiled code kept between runs.
+    """
+
+    def __init__(self, model: Model, version: str = "", *, from_files: bool = False) -> None:
+        self.model, self._version, self._from_files = model, version, from_files
+        self._programs: dict[tuple, Program] = {}
+        self.outdated = False
+
+    def __call__(self, photos: Sequence[np.ndarray], boxes: Sequence[np.ndarray] | None = None) -> list[Faces]:
+        """The faces in each photo, best first; or one for each of its `boxes`."""
+        run = _Batch(self, photos)
+        found = pipeline.find_faces(self.model, run) if boxes is None else pipeline.measure(self.model, run, self.locate(photos, boxes))
+        return [self.faces(measured, photo.shape) for measured, photo in zip(found, photos, strict=True)]
+
+    def running(self, model: Model) -> "Analyzer":
+        """An analyzer for a model that differs from this one's only in shipped stages, weights and settings."""
+        return Analyzer(model, self._version, from_files=self._from_files)
+
+    def detect(self, photos: Sequence[np.ndarray]) -> list[Candidates]:
+        """The candidates in each photo that are worth measuring."""
+        return pipeline.detect(self.model, _Batch(self, photos))
+
+    def locate(self, photos: Sequence[np.ndarray], boxes: Sequence[np.ndarray]) -> list[Candidates]:
+        """A candidate for each of each photo's boxes."""
+        loose = [pipeline.candidates_in(self.model, own, np) for own in boxes]
+        located = pipeline.locate(self.model, _Batch(self, photos), loose)
+        return [new or old for new, old in zip(located, loose, strict=True)]
+
+    def measure(self, faces: Sequence[tuple[np.ndarray, ops.View, float]]) -> list[Measurement]:
+        """A measurement for each photo, view in which a face is expected, and detector's score."""
+        examples = ((*cut_patch(photo, view), np.float32(score)) for photo, view, score in faces)
+        return unstack(self.program(steps.measure, self.model.face_stages)(examples, FACE_BATCH)) if faces else []
+
+    def rescored(self, face: Measurement, detector_score: float) -> Measurement:
+        """A face as if the detector had given it this score."""
+        score = self.model.calibration.score(detector_score, face.face_logit, np)
+        return face._replace(detector_score=np.float32(detector_score), score=np.float32(score))
+
+    def describe(self, faces: Sequence[Measurement]) -> list[Measurement]:
+        """`steps.describe` for each face."""
+        run = self.program(steps.describe, self.model.face_stages)
+        return unstack(run(((face,) for face in faces), FACE_BATCH)) if faces else []
+
+    def rank(self, boxes: np.ndarray, scores: np.ndarray, min_score: float) -> np.ndarray:
+        """`steps.rank`: the indices of the faces that are kept, best first."""
+        room = 4
+        while room < len(scores):  # so that few sizes compile
+            room *= 8
+        padded = np.zeros((room, 4), np.float32), np.full(room, -1, np.float32)
+        padded[0][: len(boxes)], padded[1][: len(scores)] = boxes, scores
+        order, kept = self.program(steps.rank, None)([(*padded, np.float32(min_score))], 2)
+        return order[kept > 0]
+
+    def faces(self, measured: Measurement | None, size: tuple[int, ...]) -> Faces:
+        """Stacked measurements, or None for nobody, as the result for an image of `size` (rows, columns)."""
+        return assemble(measured or _rows(stack([self.blank]), slice(0)), self.columns, size, np)
+
+    @functools.cached_property
+    def blank(self) -> Measurement:
+        """A measurement of nothing, which shows what the heads give."""
+        view = ops.View(np.zeros(2, np.float32), np.float32(1), np.array([0, 1], np.float32))
+        return self.measure([(np.zeros((1, 1, 3), np.uint8), view, 0)])[0]
+
+    @functools.cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return columns_of(self.model.heads, stack([self.blank.outputs]))
+
+    def program(self, step: Callable[..., Any], stage: Any, **settings: int) -> Program:
+        """A step always runs on the same part of the model."""
+        if (key := (step, *settings.items())) not in self._programs:
+            stored_as = _identity(stage) if self._from_files else None
+            # A user's stage may have changed since this analyzer was made; what is traced now goes under what it is now.
+            version = fingerprint(self.model) if self._version and is_own(stage) else ""
+            self.outdated |= version not in ("", self._version)
+            self._programs[key] = Program(step, stage, version=version, stored_as=stored_as, **settings)
+        return self._programs[key]
+
+
+class _Batch:
+    """A `pipeline.Schedule` for several photos. Between steps pass lists, with stacked rows or None for each photo."""
+
+    def __init__(self, analyzer: Analyzer, photos: Sequence[np.ndarray]) -> None:
+        self._analyzer, self._photos = analyzer, photos
+
+    def propose(self, detector: Any) -> list[Candidates]:
+        placements = [place(*photo.shape[:2]) for photo in self._photos]
+        buckets, results = defaultdict(list), {}
+        for index, placement in enumerate(placements):
+            buckets[placement.canvas].append(index)
+        for (height, width), indices in buckets.items():
+            run = self._analyzer.program(steps.propose, detector, count=height * width // _PIXELS_PER_SLOT)
+            canvases = ((cut_canvas(self._photos[index], placements[index]),) for index in indices)
+            found = run(canvases, max(1, _BATCH_PIXELS // (height * width)))
+            for index, slots in zip(indices, unstack(found), strict=True):
+                results[index] = placements[index].to_photo(_rows(slots, np.flatnonzero(slots.scores > 0)))
+        return [results[index] for index in range(len(placements))]
+
+    def on_patches(self, step: Callable[..., Any], stage: Any, candidates: Sequence[Any], size: int) -> list[Any]:
+        examples = (
+            (*cut_patch(photo, ops.View(*view), size), score)
+            for photo, found in zip(self._photos, candidates, strict=True)
+            for *view, score in (zip(*found.views, found.scores, strict=True) if found else ())
+        )
+        results = self._analyzer.program(step, stage)(examples, FACE_BATCH)
+        ends = np.cumsum([0, *(len(found.scores) if found else 0 for found in candidates)]).tolist()
+        return [_rows(results, slice(start, end)) if end > start else None for start, end in zip(ends, ends[1:], strict=False)]
+
+    def shortlist(self, candidates: Sequence[Candidates], scores: Sequence[Any] | None) -> list[Candidates]:
+        if scores is not None:
+            candidates = [old if new is None else old._replace(scores=new) for old, new in zip(candidates, scores, strict=True)]
+        return [_rows(found, np.argsort(-found.scores, stable=True)[: np.sum(found.scores > 0)]) for found in candidates]
+
+    def select(self, measured: Sequence[Measurement | None], min_score: float) -> list[Measurement | None]:
+        return [faces and _rows(faces, self._analyzer.rank(faces.box, faces.score, min_score)) for faces in measured]
+
+
+def _rows(stacked: Any, index: Any) -> Any:
+    return jax.tree.map(lambda part: part[index], stacked)
+
+
+def _identity(stage: Any) -> str:
+    """All that a stage from files holds, apart from the values of its weights."""
+    networks, constants = {}, {}
+    entry = presets.describe(vars(stage) if isinstance(stage, steps.FaceStages) else stage, "", networks, constants)
+    return repr((entry, constants, [network.config for network in networks.values()]))

@@ -1,0 +1,69 @@
+"""Keeping compiled stages between runs.
+
+JAX's own cache saves compiling, but to find an entry it first traces and lowers the function, which takes
+longer than analysing hundreds of photos. So the lowered program is kept too, in the same folder. Only models
+read from files are kept so: one in memory may hold code or edits that no key here could tell.
+"""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import flax
+import jax
+from jax import export
+
+from jaxface import ops
+from jaxface.stages.patch import Window
+from jaxface.stages.steps import Candidates, Measurement
+
+_PACKAGE = Path(__file__).parent.parent
+_DIGEST_BYTES = 32
+_CPU_OPTIONS: dict[str, str | bool] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
+"""On a CPU, XLA otherwise drops `optimization_barrier` before it fuses, and then cuts each crop several times."""
+
+for _kind in (ops.View, Candidates, Window, Measurement):  # what the steps take and give
+    export.register_namedtuple_serialization(_kind, serialized_name=f"jaxface.{_kind.__name__}")
+
+
+def compile_cached(function: Callable[..., Any], identity: str | None, *arguments: Any) -> Callable[..., Any]:
+    """Compile a function from arrays to arrays. Only with an `identity`, which tells all that it closes over, is it kept."""
+    config, options = jax.config.values, _CPU_OPTIONS if jax.default_backend() == "cpu" else {}
+    folder = config["jax_compilation_cache_dir"]
+    if identity is None or not folder or "://" in folder or not config["jax_enable_compilation_cache"]:
+        return jax.jit(function).lower(*arguments).compile(options)
+    kinds = [(leaf.shape, str(leaf.dtype)) for leaf in jax.tree.leaves(arguments)]
+    settings = jax.default_backend(), config["jax_enable_x64"], config["jax_default_matmul_precision"]
+    key = hashlib.sha256(repr((_code_version(), settings, identity, kinds)).encode()).hexdigest()
+    path = Path(folder) / f"jaxface-{function.__name__}-{key}.lowered"
+    program = _read(path)
+    if program is None:
+        program = export.export(jax.jit(function))(*arguments).serialize()
+        _write(path, program)
+    return jax.jit(export.deserialize(program).call).lower(*arguments).compile(options)
+
+
+@functools.cache
+def _code_version() -> tuple[str, str, str]:
+    digest = hashlib.sha256()
+    for path in sorted(_PACKAGE.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest(), jax.__version__, flax.__version__
+
+
+def _read(path: Path) -> bytearray | None:
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
+            return bytearray(stored[_DIGEST_BYTES:])
+    return None
+
+
+def _write(path: Path, program: bytearray) -> None:
+    """A cache that cannot be written only costs time, and a torn entry fails its digest."""
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(hashlib.sha256(program).digest() + program)

@@ -1,0 +1,39 @@
+"""Canvases and patches cut on the host, as `ops.resize_window` cuts them on a device."""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxface import ops
+from jaxface.stages.canvas import Placement
+from jaxface.stages.patch import PATCH_SIZE, Window, window_around
+
+
+def cut_canvas(photo: np.ndarray, placement: Placement) -> np.ndarray:
+    (rows, columns), (height, width) = placement.fitted, placement.canvas
+    return cv2.copyMakeBorder(_resize(photo, rows, columns), 0, height - rows, 0, width - columns, cv2.BORDER_CONSTANT)
+
+
+def cut_patch(photo: np.ndarray, view: ops.View, size: int = PATCH_SIZE) -> tuple[np.ndarray, Window, ops.View]:
+    """What a step takes for the face at `view`: its patch, that patch's window, and the view."""
+    window = window_around(view, photo.shape, np)
+    return cut_window(photo, window.origin, int(window.side), size), window, view
+
+
+def cut_window(photo: np.ndarray, origin: ArrayLike, side: int, size: int) -> np.ndarray:
+    """The square of `side` pixels whose first is `origin` (x, y), at `size` pixels. Black outside the photo."""
+    left, top = (int(value) for value in np.asarray(origin))
+    inside = photo[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
+    if inside.shape[:2] != (side, side):
+        window = np.zeros((side, side, 3), photo.dtype)
+        window[max(-top, 0) :, max(-left, 0) :][: inside.shape[0], : inside.shape[1]] = inside
+        inside = window
+    return _resize(inside, size, size)
+
+
+def _resize(image: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    # OpenCV halves many times faster than it averages over other footprints.
+    while image.shape[0] > 2 * rows and image.shape[1] > 2 * columns and not (image.shape[0] | image.shape[1]) % 2:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    averages = image.shape[0] > 2 * rows and image.shape[1] > 2 * columns
+    return cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA if averages else cv2.INTER_LINEAR)

@@ -1,0 +1,158 @@
+"""From a caller's choices to a `Model`, and to the `Analyzer` that runs it."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxface.io.photos import Photo, to_rgb
+from jaxface.models.personal_shape import PersonalShape
+from jaxface.models.storage import SHIPPED, load_model
+from jaxface.runtime.analyzer import Analyzer
+from jaxface.stages.fingerprint import fingerprint
+from jaxface.stages.forks import refuse_forked_process
+from jaxface.stages.model import Model
+from jaxface.stages.presets import Folder, Recipe, read_recipe
+from jaxface.stages.shipped import PoseHead
+
+Run = Folder | None
+"""The folder that `jaxface train` wrote, or None for the model's own stage."""
+
+_MOST_YAW_DEG, _MOST_PITCH_DEG = 20, 15
+_KEPT = 6
+
+
+def load(
+    model: Folder = "fast",
+    *,
+    max_faces: int | None = None,
+    detector: Run = None,
+    landmarks: Run = None,
+    expression: Run = None,
+    frontal: Photo | None = None,
+) -> Model:
+    """The shipped `"fast"` or `"accurate"` model, or the one that `save` wrote into a folder.
+
+    `max_faces` sets the slots of `model(image)`, 8 unless the model was saved with others. `detector`, `landmarks` and
+    `expression` each name a run of `jaxface train` to use in place of that stage. `frontal` is a photo of one person,
+    against whose 3D shape every face's pose is then measured.
+
+    >>> jaxface.load(max_faces=1).max_faces
+    1
+    """
+    # Not an analyzer's weights: the caller may change these, or be inside a trace.
+    recipe = read_recipe(model, {"detector": detector, "landmarks": landmarks, "expression": expression})
+    loaded = _model_from(recipe)
+    loaded = loaded if max_faces is None else replace(loaded, max_faces=max_faces)
+    return loaded if frontal is None else _with_own_shape(loaded, _from_files(recipe), frontal)
+
+
+def get_analyzer(
+    model: Folder | Model = "fast",
+    detector: Run = None,
+    landmarks: Run = None,
+    expression: Run = None,
+    frontal: Photo | None = None,
+) -> Analyzer:
+    """The analyzer for these choices. It is kept for as long as their weights and their code stay the same."""
+    refuse_forked_process()
+    runs = {"detector": detector, "landmarks": landmarks, "expression": expression}
+    if not isinstance(model, Model):
+        analyzer = _from_files(read_recipe(model, runs))
+    elif given := [task for task, run in runs.items() if run is not None]:
+        raise ValueError(f"{given[0]}= goes with a model's name; for a Model, give it to jaxface.load")
+    else:
+        analyzer = _in_memory(model)
+    return analyzer if frontal is None else analyzer.running(_with_own_shape(analyzer.model, analyzer, frontal))
+
+
+def personal_shape(
+    frontal: Photo, *, model: Folder | Model = "fast", detector: Run = None, landmarks: Run = None
+) -> np.ndarray:
+    """The 68 points in 3D (68, 3) of the one person in a frontal photo, with a neutral expression.
+
+    x is to the image's right, y up and z toward the viewer, in the centimetres of an average head: a photo
+    shows no true size. The depth is a statistical guess.
+
+    >>> jaxface.personal_shape(image).shape
+    (68, 3)
+    """
+    points = _frontal_points(get_analyzer(model, detector, landmarks), frontal)
+    return np.asarray(_shape(load_personal_shape(), points))
+
+
+@functools.cache
+def load_personal_shape() -> PersonalShape:
+    return load_model(PersonalShape, SHIPPED / "personal-shape.safetensors")
+
+
+_shape, _fitted = jax.jit(PersonalShape.__call__), jax.jit(PersonalShape.fitted)
+
+
+def _with_own_shape(model: Model, analyzer: Analyzer, frontal: Photo) -> Model:
+    if not isinstance(head := model.heads.get("pose"), PoseHead):
+        raise ValueError("a frontal photo needs a model with the shipped pose head")
+    return model.with_head("pose", PoseHead(_fitted(load_personal_shape(), head.network, _frontal_points(analyzer, frontal))))
+
+
+def _frontal_points(analyzer: Analyzer, photo: Photo) -> np.ndarray:
+    name = "the frontal photo" + (f" {photo}" if isinstance(photo, str | os.PathLike) else "")
+    [faces] = analyzer([to_rgb(photo)])
+    if len(faces) != 1:
+        raise ValueError(f"{name} must show exactly one face; it shows {len(faces)}")
+    yaw, pitch, _ = faces[0].pose
+    if abs(yaw) > _MOST_YAW_DEG or abs(pitch) > _MOST_PITCH_DEG:
+        raise ValueError(
+            f"{name} is not frontal: its yaw is {yaw:.0f} and its pitch {pitch:.0f} degrees, "
+            f"and they must be within {_MOST_YAW_DEG} and {_MOST_PITCH_DEG}"
+        )
+    return np.asarray(faces.landmarks[0])
+
+
+def _model_from(recipe: Recipe) -> Model:
+    if not isinstance(model := recipe.build(), Model):
+        raise ValueError(f"{recipe.constants.parent} holds one stage, not a model; jaxface.load_stage reads it")
+    return model
+
+
+_analyzers: dict[Any, Analyzer] = {}
+_lock = threading.RLock()
+
+
+def _from_files(recipe: Recipe) -> Analyzer:
+    """The files' times are part of the key, so that a model that is still training is not served stale."""
+    key = repr(recipe), tuple(_written(file) for file in recipe.files())
+    return _kept(key, lambda: Analyzer(_model_from(recipe), from_files=True))
+
+
+def _in_memory(model: Model) -> Analyzer:
+    """It runs a copy, which later edits do not reach. JAX's arrays cannot change, so their identity tells them."""
+    (leaves, structure), version = jax.tree.flatten(model), fingerprint(model)
+    if version is None or any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+        raise ValueError("analyze runs on the host and cannot be traced; under jit or grad call the model itself")
+    key = structure, version, tuple(id(x) if isinstance(x, jax.Array) else (np.shape(x), np.asarray(x).tobytes()) for x in leaves)
+
+    def copy() -> Model:
+        return jax.tree.unflatten(structure, [x if isinstance(x, jax.Array) else jnp.array(x) for x in leaves])
+
+    return _kept(key, lambda: Analyzer(copy(), version))
+
+
+def _kept(key: Any, make: Callable[[], Analyzer]) -> Analyzer:
+    with _lock:
+        known = _analyzers.pop(key, None)
+        _analyzers[key] = analyzer = make() if known is None or known.outdated else known
+        if len(_analyzers) > _KEPT:
+            del _analyzers[next(iter(_analyzers))]
+        return analyzer
+
+
+def _written(file: Path) -> int | None:
+    return file.stat().st_mtime_ns if file.exists() else None

@@ -1,0 +1,152 @@
+"""Analysing photos: one, or many in batches."""
+
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxface.io.errors import MediaError
+from jaxface.io.photos import Photo, to_rgb
+from jaxface.runtime.analyzer import Analyzer
+from jaxface.runtime.loading import Run, get_analyzer
+from jaxface.runtime.prefetch import prefetch
+from jaxface.stages.faces import Faces
+from jaxface.stages.inputs import checked_boxes
+from jaxface.stages.model import Model
+from jaxface.stages.presets import Folder
+
+_CHUNK = 16
+_BYTES_AT_ONCE = 32_000_000
+"""A chunk of large photos is taken in parts of about this much, so that memory stays small."""
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def analyze(
+    photo: Photo,
+    *,
+    model: Folder | Model = "fast",
+    boxes: ArrayLike | None = None,
+    detector: Run = None,
+    landmarks: Run = None,
+    expression: Run = None,
+    frontal: Photo | None = None,
+) -> Faces:
+    """Every face in a photo, best first, as NumPy arrays.
+
+    - `photo` is a path, a PIL image, or an array (H, W) or (H, W, channels): grey, RGB or RGBA; uint8, uint16 or
+      floats from 0 to 1. A file that cannot be read raises `MediaError`.
+    - `model` is `"fast"`, `"accurate"`, a `Model`, or the folder of a saved one.
+    - `boxes` (N, 4) skip the detector: each gives one face, in their order, as in `Model.measure`.
+    - `detector`, `landmarks` and `expression` each name a run of `jaxface train` to use in place of that stage.
+    - `frontal` is a photo of one person, against whose 3D shape every face's pose is then measured.
+
+    >>> jaxface.analyze("photo.jpg").expression_names
+    ['happiness']
+    """
+    analyzer, pixels = get_analyzer(model, detector, landmarks, expression, frontal), to_rgb(photo)
+    return analyzer([pixels], None if boxes is None else [checked_boxes(boxes, pixels.shape)])[0]
+
+
+def analyze_many(
+    photos: Iterable[Photo],
+    *,
+    model: Folder | Model = "fast",
+    boxes: Iterable[ArrayLike] | None = None,
+    detector: Run = None,
+    landmarks: Run = None,
+    expression: Run = None,
+    frontal: Photo | None = None,
+) -> Iterator[Faces]:
+    """`analyze` for each photo, in order, in batches and on all devices. `boxes` holds those of each photo.
+
+    A file that cannot be read raises `MediaError` in its turn.
+
+    >>> [len(faces) for faces in jaxface.analyze_many(["photo.jpg", image[300:]])]
+    [1, 0]
+    """
+    if isinstance(photos, str | os.PathLike):
+        raise ValueError(f"analyze_many takes an iterable of photos, got the single path {photos}")
+    # Pixels are copied as they are drawn, since a generator may reuse its buffer or close its image.
+    drawn = (photo if isinstance(photo, str | os.PathLike) else to_rgb(photo).copy() for photo in photos)
+    return faces_in(get_analyzer(model, detector, landmarks, expression, frontal), drawn, to_rgb, boxes)
+
+
+def faces_in(
+    analyzer: Analyzer, items: Iterable[T], read: Callable[[T], np.ndarray], boxes: Iterable[ArrayLike] | None = None
+) -> Iterator[Faces]:
+    """The faces of each item in order. An error of `read` is raised in its turn."""
+    for result in map_photos(analyzer, items, read, lambda item, pixels, faces: faces, boxes):
+        if isinstance(result, MediaError):
+            raise result
+        yield result
+
+
+def map_photos(
+    analyzer: Analyzer,
+    items: Iterable[T],
+    read: Callable[[T], np.ndarray],
+    finish: Callable[[T, np.ndarray, Faces], R],
+    boxes: Iterable[ArrayLike] | None = None,
+) -> Iterator[R | MediaError]:
+    """`finish(item, pixels, faces)` for each item in order, or the error that `read` raised for it."""
+    abandoned = threading.Event()
+    workers = jax.local_device_count() + 1  # while one decodes or cuts patches, the others keep the devices busy
+
+    def work(chunk: Sequence[tuple[T, Any]]) -> list[R | MediaError]:
+        results: dict[int, R | MediaError] = {}
+        held: dict[int, np.ndarray] = {}
+        for index, (item, _) in enumerate(chunk):
+            if abandoned.is_set():
+                return []
+            try:
+                held[index] = read(item)
+            except MediaError as error:
+                results[index] = error
+            if index == len(chunk) - 1 or _is_heavy(held.values()):
+                given = None if boxes is None else [checked_boxes(chunk[i][1], held[i].shape) for i in held]
+                found = zip(held, analyzer(list(held.values()), given), strict=True)
+                results |= {i: finish(chunk[i][0], held[i], faces) for i, faces in found}
+                held = {}
+        return [results[index] for index in range(len(chunk))]
+
+    with closing(prefetch(work, _chunks(with_boxes(items, boxes)), workers=workers, ahead=workers)) as chunks:
+        try:
+            for results in chunks:
+                yield from results
+        finally:
+            abandoned.set()
+
+
+def with_boxes(items: Iterable[T], boxes: Iterable[ArrayLike] | None) -> Iterator[tuple[T, np.ndarray | None]]:
+    """Each item with a copy of its boxes, or with None if there are none at all."""
+    if boxes is None:
+        yield from zip(items, itertools.repeat(None))
+        return
+    missing: Any = object()
+    for index, (item, own) in enumerate(itertools.zip_longest(items, boxes, fillvalue=missing)):
+        if item is missing or own is missing:
+            raise ValueError(f"boxes needs one entry for each image, but after {index:,} only the {'boxes' if item is missing else 'images'} go on")
+        yield item, np.array(own, np.float32)
+
+
+def _chunks(pairs: Iterable[tuple[T, Any]]) -> Iterator[list[tuple[T, Any]]]:
+    chunk = []
+    for pair in pairs:
+        chunk.append(pair)
+        if len(chunk) == _CHUNK or _is_heavy(item for item, _ in chunk):
+            yield chunk
+            chunk = []
+    if chunk:
+        yield chunk
+
+
+def _is_heavy(items: Iterable[object]) -> bool:
+    return sum(item.nbytes for item in items if isinstance(item, np.ndarray)) >= _BYTES_AT_ONCE

@@ -1,0 +1,72 @@
+"""A step of the pipeline with its weights, compiled for the batches that it meets."""
+
+import functools
+import itertools
+import threading
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxface.runtime.batching import in_batches
+from jaxface.runtime.code_cache import compile_cached
+from jaxface.stages.pytrees import packed
+
+_compiling = threading.Lock()
+
+
+class Program:
+    """`step(weights, *example, **settings)` over examples. uint8 images reach the step as floats from 0 to 1.
+
+    It compiles at most twice for each shape, and whole batches go to this process's devices in turn. Programs whose
+    weights differ only in their values share compiled code, if they have the same `version` of any code of a user's.
+    With `stored_as`, a text that tells all that the weights' structure holds, the code is also kept between runs.
+    """
+
+    def __init__(
+        self, step: Callable[..., Any], weights: Any, *, version: Hashable = "", stored_as: str | None = None, **settings: int
+    ) -> None:
+        # Flattening a module takes longer than running a small one, so it is done once.
+        leaves, structure = jax.tree.flatten(packed(weights))
+        self._copies = [jax.device_put(leaves, device) for device in jax.local_devices()]
+        self._turns = itertools.cycle(range(len(self._copies)))
+        self._stored_as = stored_as and repr((step.__qualname__, settings, stored_as))
+        self._run, self._compiled = _code(step, structure, _kinds(self._copies[0]), version, tuple(settings.items()))
+
+    def __call__(self, examples: Iterable[tuple[Any, ...]], batch_size: int, *, pad: bool = False) -> Any:
+        """The stacked results, as NumPy arrays; None without examples."""
+        return in_batches(functools.partial(self._start, batch_size), examples, batch_size, pad=pad)
+
+    def _start(self, batch_size: int, batch: Any) -> Any:
+        arrays, structure = jax.tree.flatten(batch)
+        device = next(self._turns) if len(arrays[0]) == batch_size else 0
+        kind, leaves = (device, structure, _kinds(arrays)), self._copies[device]
+        if kind not in self._compiled:
+            with _compiling:  # or two threads would each compile it
+                if kind not in self._compiled:
+                    self._compiled[kind] = compile_cached(self._run, self._stored_as, leaves, batch)
+        return self._compiled[kind](leaves, batch)
+
+
+@functools.lru_cache(maxsize=48)
+def _code(
+    step: Callable[..., Any], structure: Any, kinds: tuple, version: Hashable, settings: tuple
+) -> tuple[Callable[..., Any], dict[Hashable, Any]]:
+    """The batched function, and a place for what it has been compiled to."""
+
+    @jax.jit  # so that it is traced once for both batch sizes
+    def run_one(leaves: list[jax.Array], example: tuple[Any, ...]) -> Any:
+        first, *rest = example
+        first = first / 255 if getattr(first, "dtype", None) == np.uint8 else first
+        return step(jax.tree.unflatten(structure, leaves), first, *rest, **dict(settings))
+
+    def run(leaves: list[jax.Array], batch: tuple[Any, ...]) -> Any:
+        return jax.vmap(run_one, in_axes=(None, 0))(leaves, batch)
+
+    run.__name__ = step.__name__
+    return run, {}
+
+
+def _kinds(arrays: Iterable[Any]) -> tuple:
+    return tuple((array.shape, array.dtype) for array in arrays)

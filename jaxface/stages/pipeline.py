@@ -1,0 +1,63 @@
+"""The order of the steps, for the pure model and for the host alike.
+
+A `Schedule` holds the pixels and decides how each step runs: `Slots` in fixed slots of one image, and the host's in
+batches of many photos. What passes between the steps is the schedule's own business.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol
+
+from jaxface.stages import steps
+from jaxface.stages.patch import PATCH_SIZE
+
+if TYPE_CHECKING:
+    from jaxface.stages.model import Model
+
+_LOCATING_ROUNDS = 2
+
+
+class Schedule(Protocol):
+    def propose(self, detector: Any) -> Any:
+        """`steps.propose` on the canvas: candidates in the photo's pixels."""
+        ...
+
+    def on_patches(self, step: Callable[..., Any], stage: Any, candidates: Any, size: int) -> Any:
+        """`step(stage, patch, window, view, score)` for each candidate, with its patch cut at `size` pixels."""
+        ...
+
+    def shortlist(self, candidates: Any, scores: Any) -> Any:
+        """The candidates, with new `scores` unless that is None, best first and without those that score 0."""
+        ...
+
+    def select(self, measured: Any, min_score: float) -> Any:
+        """The measurements that `steps.rank` keeps, in its order."""
+        ...
+
+
+def detect(model: "Model", run: Schedule) -> Any:
+    """The candidates that are worth measuring."""
+    found = run.propose(model.detector)
+    if (verifier := getattr(model.detector, "verifier", None)) is None:
+        return run.shortlist(found, None)
+    return run.shortlist(found, run.on_patches(steps.verify, verifier, found, verifier.size))
+
+
+def candidates_in(model: "Model", boxes: Any, xp: Any) -> steps.Candidates:
+    """Another detector's boxes, with the score that leaves it to the refiners whether each holds a face."""
+    even = model.calibration.offset / model.calibration.detector_slope
+    return steps.Candidates(steps.views_of(boxes, xp=xp), xp.full(len(boxes), even, xp.float32))
+
+
+def locate(model: "Model", run: Schedule, candidates: Any) -> Any:
+    """Candidates in loose boxes, framed as our own detector's would be."""
+    for _ in range(_LOCATING_ROUNDS):
+        candidates = run.on_patches(steps.locate, model.face_stages, candidates, PATCH_SIZE)
+    return candidates
+
+
+def measure(model: "Model", run: Schedule, candidates: Any) -> Any:
+    return run.on_patches(steps.measure, model.face_stages, candidates, PATCH_SIZE)
+
+
+def find_faces(model: "Model", run: Schedule) -> Any:
+    return run.select(measure(model, run, detect(model, run)), model.min_score)

@@ -1,0 +1,19 @@
+"""The stages that come with jaxface. A preset, or a saved model, may name those in `__all__`."""
+
+from jaxface.models.expression_panel import ExpressionPanel
+from jaxface.stages.shipped.detectors import NetworkDetector, NetworkVerifier
+from jaxface.stages.shipped.heads import ExpressionHead, MouthHead, PoseHead
+from jaxface.stages.shipped.refiners import Blended, BothEyes, Mirrored, NetworkRefiner
+
+__all__ = [
+    "Blended",
+    "BothEyes",
+    "ExpressionHead",
+    "ExpressionPanel",
+    "Mirrored",
+    "MouthHead",
+    "NetworkDetector",
+    "NetworkRefiner",
+    "NetworkVerifier",
+    "PoseHead",
+]

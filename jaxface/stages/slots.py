@@ -1,0 +1,130 @@
+"""The pure model's schedule: one image, and a fixed number of slots for its faces."""
+
+import functools
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxface import ops
+from jaxface.ops.warp import footprints
+from jaxface.stages import steps
+from jaxface.stages.canvas import place
+from jaxface.stages.fingerprint import fingerprint
+from jaxface.stages.forks import refuse_forked_process
+from jaxface.stages.patch import window_around
+from jaxface.stages.pytrees import is_traced, on_any_mesh, packed
+from jaxface.stages.steps import Candidates, Measurement
+
+if TYPE_CHECKING:
+    from jaxface.stages.model import Model
+
+_CANDIDATES_PER_SLOT = 4
+"""How many a verifier gets to choose from."""
+
+
+class Slots:
+    """Inside a trace: every step is part of one program, and every slot costs time."""
+
+    xp: Any = jnp
+
+    def __init__(self, image: Any, max_faces: int) -> None:
+        self.image, self._max_faces = image, max_faces
+        self.overflow: Any = np.False_
+
+    def propose(self, detector: Any) -> Candidates:
+        xp, placement = self.xp, place(*self.image.shape[:2])
+        canvas = cut(self.image, xp.zeros(2), xp.array(self.image.shape[1::-1]), placement.fitted)
+        canvas = xp.pad(canvas, [(0, side - used) for side, used in zip((*placement.canvas, 3), canvas.shape, strict=True)])
+        # One slot more than is needed tells whether there were too few.
+        count = (self._max_faces + 1) * (1 if getattr(detector, "verifier", None) is None else _CANDIDATES_PER_SLOT)
+        found = placement.to_photo(self._call(steps.propose, packed(detector), canvas, count=count))
+        self.overflow = (found.scores > 0).sum() >= count
+        return found
+
+    def on_patches(self, step: Callable[..., Any], stage: Any, candidates: Candidates, size: int) -> Any:
+        def run(view: ops.View, score: Any) -> Any:
+            window = window_around(jax.lax.stop_gradient(view) if self.xp is jnp else view, self.image.shape, self.xp)
+            patch = cut(self.image, window.origin, self.xp.full(2, window.side), (size, size))
+            return self._call(step, packed(stage), patch, window, view, score)
+
+        return self._each(run, candidates)
+
+    def shortlist(self, candidates: Candidates, scores: Any) -> Candidates:
+        candidates = candidates if scores is None else candidates._replace(scores=scores)
+        self.overflow |= (candidates.scores > 0).sum() > self._max_faces
+        slots = self.xp.arange(self._max_faces)
+        order = self.xp.argsort(-candidates.scores, stable=True)[slots % len(candidates.scores)]
+        best = jax.tree.map(lambda part: part[order], candidates)
+        return best._replace(scores=self.xp.where(slots < len(candidates.scores), best.scores, 0))
+
+    def select(self, measured: Measurement, min_score: float) -> Measurement:
+        order, scores = self._call(steps.rank, None, measured.box, measured.score, np.float32(min_score))
+        return self.masked(jax.tree.map(lambda part: part[order], measured), scores > 0)
+
+    def masked(self, slots: Any, valid: Any) -> Any:
+        """Zeros, which pass no gradient, in the slots that are not `valid`."""
+        xp = self.xp
+        return jax.tree.map(lambda part: xp.where(valid.reshape(-1, *[1] * (part.ndim - 1)), part, xp.zeros_like(part)), slots)
+
+    def _call(self, step: Callable[..., Any], *arguments: Any, **settings: Any) -> Any:
+        return step(*arguments, **settings)
+
+    def _each(self, run: Callable[..., Any], candidates: Candidates) -> Any:
+        return jax.vmap(run)(candidates.views, candidates.scores)
+
+
+class _EagerSlots(Slots):
+    """Outside a trace: NumPy cuts the pixels, so the compiled steps depend on neither the image's size nor the faces."""
+
+    xp = np
+
+    def __init__(self, image: np.ndarray, max_faces: int, version: str) -> None:
+        super().__init__(image, max_faces)
+        self._version = version
+
+    def _call(self, step: Callable[..., Any], *arguments: Any, **settings: Any) -> Any:
+        return jax.device_get(_compiled(step, self._version, tuple(settings.items()), *arguments))
+
+    def _each(self, run: Callable[..., Any], candidates: Candidates) -> Any:
+        rows = []
+        for *view, score in zip(*candidates.views, candidates.scores, strict=True):
+            empty = rows and not score > 0
+            rows.append(jax.tree.map(np.zeros_like, rows[0]) if empty else run(ops.View(*view), score))
+        return jax.tree.map(lambda *parts: np.stack(parts), *rows)
+
+
+def run_in_slots(job: Callable[..., Any], model: "Model", image: Any, *arguments: Any) -> Any:
+    """`job(model, slots, *arguments)`, compiled whole inside a trace and step by step outside one."""
+    refuse_forked_process()
+    version = fingerprint(model)
+    if version is None or is_traced((model, image, arguments, _probe())) or not all(map(len, arguments)):
+        return _compiled(_whole, object() if version is None else version, (("job", job),), model, image, *arguments)
+    return jax.device_put(job(model, _EagerSlots(image, model.max_faces, version), *arguments))
+
+
+def cut(image: Any, origin: Any, extent: Any, shape: tuple[int, int]) -> Any:
+    """`ops.resize_window`. NumPy arrays are cut by NumPy, which compiles nothing for the image's size."""
+    if not all(isinstance(part, np.ndarray) for part in (image, origin, extent)):
+        return ops.resize_window(image, origin, extent, shape)
+    from scipy.sparse import csr_array  # slow to import, and the host path does without it
+
+    for weights in footprints(origin, extent, shape, image.shape, np):
+        product = csr_array(weights.astype(np.float32)) @ image.reshape(len(image), -1)
+        image = product.reshape(len(weights), -1, 3).swapaxes(0, 1)
+    return image
+
+
+def _whole(model: "Model", image: jax.Array, *arguments: Any, job: Callable[..., Any]) -> Any:
+    return job(model, Slots(image, model.max_faces), *arguments)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _compiled(function: Callable[..., Any], version: Hashable, settings: tuple, *arguments: Any) -> Any:
+    return on_any_mesh(function)(*arguments, **dict(settings))
+
+
+_probe = jax.jit(lambda: 0)
+"""Its result is traced whenever a caller's `jit` is, even if no argument is."""

@@ -1,0 +1,1 @@
+"""Faces over time: following them, telling them apart, and smoothing them."""

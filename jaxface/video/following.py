@@ -1,0 +1,173 @@
+"""Following faces from one frame to the next."""
+
+import math
+from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxface import ops
+from jaxface.io.video_reader import VideoFrame
+from jaxface.runtime.analyzer import Analyzer
+from jaxface.stages.steps import Candidates, Measurement
+from jaxface.video.appearance import signature
+from jaxface.video.identities import Identities, Sighting
+
+_TAKE_UP_SCORE, _KEEP_SCORE = 0.65, 0.3
+"""A face needs more to be taken up than in a photo, since a false box gets a new chance at every detection; and less to
+be kept, so that a doubtful one does not flicker."""
+_JUMP = 0.12
+"""A face that moved further than this, in its own sides, was seen off centre and is measured again."""
+_TURN = 0.2
+"""Radians of roll."""
+_SAME_PLACE = 0.35
+_UNDETECTED_SCORE = 0.2
+"""Stands for the detector's score of a followed face that it did not mark."""
+
+
+Tracked = tuple[VideoFrame, dict[int, Measurement]]
+"""A frame and its faces by id, the lowest first."""
+
+
+class Shot(NamedTuple):
+    frame: VideoFrame
+    detected: Candidates | None
+    """If None, the detector runs only when a face is lost."""
+
+
+class _Guess(NamedTuple):
+    """A face measured where it was expected a few frames before."""
+
+    start: ops.View
+    measurement: Measurement
+
+
+class _Place(NamedTuple):
+    view: ops.View
+    frame: int
+    """Counted from the first of the group that is being guessed."""
+
+
+class Follower:
+    """Follows the faces of one video."""
+
+    def __init__(self, analyzer: Analyzer) -> None:
+        self._analyzer, self._identities = analyzer, Identities()
+        self._faces: dict[int, Measurement] = {}
+
+    def follow(self, groups: Iterable[Sequence[Shot]]) -> Generator[list[Tracked], None, None]:
+        """A face that has been nearly still is sought in all frames of the next group at once.
+
+        That makes a batch, which is computed while this group's faces get their ids.
+        """
+        with ThreadPoolExecutor(1) as pool:
+            earlier, shots, pending = {}, (), pool.submit(list)
+            for coming in chain(groups, [()]):
+                guesses = pending.result()
+                places = {number: _Place(face.view, -1 - len(shots)) for number, face in self._faces.items()}
+                for number, guess in guesses[-1].items() if guesses else ():
+                    if number in places:
+                        places[number] = _Place(guess.measurement.view, -1)
+                still = {n: (earlier[n], now) for n, now in places.items() if n in earlier and _crept(earlier[n], now)}
+                pending = pool.submit(self._guess, coming, still)
+                yield [(shot.frame, self.step(shot, guessed)) for shot, guessed in zip(shots, guesses, strict=True)]
+                earlier = {n: _Place(view, index - len(coming)) for n, (view, index) in places.items()}
+                shots = coming
+
+    def _guess(self, shots: Sequence[Shot], courses: dict[int, tuple[_Place, _Place]]) -> list[dict[int, _Guess]]:
+        """Each face goes on as it came. From a fixed place, a slow drift would ripple with the groups."""
+        starts = [
+            {number: _expected(*course, index) for number, course in courses.items() if shot.frame.pixels is not None}
+            for index, shot in enumerate(shots)
+        ]
+        faces: Any = [(s.frame.pixels, view, 0) for s, views in zip(shots, starts, strict=True) for view in views.values()]
+        measured = iter(self._analyzer.measure(faces))
+        return [{number: _Guess(view, next(measured)) for number, view in views.items()} for views in starts]
+
+    def step(self, shot: Shot, guesses: dict[int, _Guess]) -> dict[int, Measurement]:
+        """The faces in the next frame, by id."""
+        (time_s, image, _), detected = shot
+        if image is None:
+            return {}
+        followed = self._followed(image, guesses)
+        steady = [
+            new
+            for old, new in zip(self._faces.values(), followed, strict=True)
+            if _holds(new) and _offset(old.view, new.view) < _JUMP
+        ]
+        if detected or len(self._distinct(steady)) < len(followed):
+            followed = self._with_detections(image, followed, detected or self._analyzer.detect([image])[0])
+        found = self._distinct(followed)
+        sightings = [
+            Sighting(face.view, signature(image, face.view), float(face.face_logit), time_s)
+            for face in found
+        ]
+        self._faces = {n: found[index] for n, index in sorted(self._identities.assign(sightings, time_s).items())}
+        return self._faces
+
+    def _followed(self, image: np.ndarray, guesses: dict[int, _Guess]) -> list[Measurement]:
+        """Each face of the last frame in this one: its guess if it stayed still, or else measured afresh."""
+        faces = {}
+        for number, (start, measurement) in guesses.items():
+            if old := self._faces.get(number):
+                new = self._analyzer.rescored(measurement, float(old.detector_score))
+                if _holds(new) and all(_is_still(start, face.view) for face in (old, new)):
+                    faces[number] = new
+        moved = {n: (face.view, face.detector_score) for n, face in self._faces.items() if n not in faces}
+        faces.update(zip(moved, self._measure(image, list(moved.values())), strict=True))
+        return [faces[number] for number in self._faces]
+
+    def _with_detections(self, image: np.ndarray, followed: Sequence[Measurement], detected: Candidates) -> list[Measurement]:
+        """The followed faces that hold up, and the faces that only the detector has."""
+        views, scores, _ = detected
+        candidates = list(zip(map(ops.View, *views), scores, strict=True))
+        kept, again, explained = [], [], set()
+        for old, new in zip(self._faces.values(), followed, strict=True):
+            near = [i for i, (view, _) in enumerate(candidates) if _offset(new.view, view) < _SAME_PLACE]
+            new = self._analyzer.rescored(new, float(scores[near[0]]) if near else _UNDETECTED_SCORE)
+            if not _holds(new):
+                continue
+            explained.update(near)
+            if _offset(old.view, new.view) < _JUMP:
+                kept.append(new)
+            else:
+                again.append((new.view, new.detector_score))
+        kept += [face for face in self._measure(image, again) if _holds(face)]
+        fresh = self._measure(image, [candidate for i, candidate in enumerate(candidates) if i not in explained])
+        return kept + [face for face in fresh if face.score > _TAKE_UP_SCORE and _holds(face)]
+
+    def _measure(self, image: np.ndarray, candidates: Sequence[tuple[ops.View, Any]]) -> list[Measurement]:
+        return self._analyzer.measure([(image, view, score) for view, score in candidates])
+
+    def _distinct(self, faces: Sequence[Measurement]) -> list[Measurement]:
+        """Best first, without those that are a better one over again."""
+        if len(faces) < 2:
+            return list(faces)
+        boxes, scores = np.array([face.box for face in faces]), np.array([face.score for face in faces])
+        return [faces[index] for index in self._analyzer.rank(boxes, scores, 0)]
+
+
+def _holds(followed: Measurement) -> bool:
+    """Points that the cascade itself disbelieves would drift, however sure the detector is."""
+    return bool(followed.score > _KEEP_SCORE and followed.face_logit > 0)
+
+
+def _crept(before: _Place, now: _Place) -> bool:
+    return before.frame < now.frame and _is_still(before.view, now.view)
+
+
+def _expected(before: _Place, now: _Place, index: int) -> ops.View:
+    onward = (index - now.frame) / (now.frame - before.frame)
+    return now.view._replace(centre=now.view.centre + (now.view.centre - before.view.centre) * onward)
+
+
+def _is_still(a: ops.View, b: ops.View) -> bool:
+    return _offset(a, b) < _JUMP and math.dist(a.down, b.down) < _TURN
+
+
+def _offset(a: ops.View, b: ops.View) -> float:
+    """How far apart two views are: the shift in sides, or half the log of the ratio of sides."""
+    side, other = max(float(a.side), 1.0), max(float(b.side), 1.0)
+    return max(math.dist(a.centre, b.centre) / side, abs(math.log(other / side)) / 2)
