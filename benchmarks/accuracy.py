@@ -24,10 +24,9 @@ from jaxface.data.ibug import read_300w, read_wflw68
 from jaxface.data.large_poses import read_300w_lp, read_aflw2000
 from jaxface.data.records import split
 from jaxface.data.wider import read_wider
-from jaxface.pipeline.networks import load_expression
-from jaxface.training.calibration import calibration_error
-from jaxface.training.expression_photos import ravdess_halves
-from jaxface.training.predict import predict
+from jaxface.evaluation.classes import calibration_error
+from jaxface.runtime.batching import predict
+from jaxface.training.tasks.expression.model_labels import ravdess_halves
 
 MODELS, PEERS = ("fast", "accurate"), ("dlib", "mediapipe")
 
@@ -36,7 +35,7 @@ def ferplus(tool: Any, root: Path, part: str) -> scoring.Figures:
     images, labels = read_ferplus(root, part).majority()
     seen = {image.tobytes() for image in read_ferplus(root, "train").images}
     unseen = np.array([image.tobytes() not in seen for image in images])
-    probs = softmax(predict(load_expression(**tool.keywords), images), axis=1)
+    probs = softmax(predict(jaxface.load(**tool.keywords).networks.expression, images), axis=1)
     right, through = probs.argmax(axis=1) == labels, scoring.likeliest_classes(tool, list(images))
     return {
         **scoring.class_scores(labels, probs.argmax(axis=1)),

@@ -19,7 +19,7 @@ from suite.peers import peer_python
 from jaxface.data.ibug import read_300w
 from jaxface.models.ferns import FernCascade
 from jaxface.models.storage import BEST, load_model
-from jaxface.training.papers.mouth_constraint import read_faces, to_grey
+from jaxface.papers.mouth_constraint.experiment import read_faces, to_grey
 
 REPEATS = 7
 DLIB = """

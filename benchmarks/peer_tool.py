@@ -12,7 +12,7 @@ import numpy as np
 from scoring import found_faces
 from suite.peers import SCRIPTS
 
-from jaxface import Faces, ops
+from jaxface import Column, Faces, ops
 from jaxface.data.ict import read_ict
 from jaxface.data.large_poses import read_300w_lp
 from jaxface.data.records import split
@@ -63,11 +63,8 @@ def _faces(table: np.ndarray) -> Faces:
         scores=found.astype(float),
         landmarks=points.reshape(-1, 2, 68).transpose(0, 2, 1),
         landmark_confidence=None,
-        pose=ops.Pose(*angles.T),
-        mouth_state=None,
-        mouth_ratio=None,
-        expression_probs=probs,
+        outputs={**ops.Pose(*angles.T)._asdict(), "expression_probs": probs},
         valid=found,
         overflow=None,
-        expression_classes=_CLASSES,
+        columns=(Column("expression_probs", ("expression",), labels=_CLASSES),),
     )

@@ -22,7 +22,7 @@ from jaxface.data.large_poses import read_aflw2000
 from jaxface.io.photos import read_photo
 from jaxface.io.video_reader import read_video
 from jaxface.training.augment import move_points
-from jaxface.training.expression_photos import ravdess_halves
+from jaxface.training.tasks.expression.model_labels import ravdess_halves
 
 Row = dict[str, Any]
 

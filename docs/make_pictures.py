@@ -10,13 +10,12 @@ from PIL import Image
 import jaxface
 from jaxface import ops
 from jaxface.cli import SAMPLE_PHOTO
-from jaxface.io.drawing import CONTOURS, draw_faces
-from jaxface.pipeline.records import face_records
+from jaxface.io.drawing import CONTOURS
 
 here = Path(__file__).parent
 
 photo = np.asarray(Image.open(SAMPLE_PHOTO).resize((1000, 600), Image.Resampling.LANCZOS, (10, 10, 450, 274)))
-Image.fromarray(draw_faces(photo, face_records(jaxface.analyze(photo), [0]))).save(here / "astronaut.jpg", quality=88)
+Image.fromarray(jaxface.analyze(photo).draw(photo)).save(here / "astronaut.jpg", quality=88)
 
 shape = np.asarray(jaxface.load().networks.pose.mean[...])
 figure = Figure(figsize=(10, 3), layout="constrained")

@@ -5,13 +5,13 @@ import re
 import jax
 import numpy as np
 import pytest
+from jaxface.pipeline.networks import load_stages
 
 import jaxface
-from jaxface.pipeline.networks import load_stages
-from jaxface.training.landmarks import JITTERS, LandmarkTask
 from jaxface.training.loop import prepare
 from jaxface.training.sharding import make_mesh
 from jaxface.training.task import Placement, TrainConfig
+from jaxface.training.tasks.landmarks.task import JITTERS, LandmarkTask
 
 
 def host_calls(function, *arguments):

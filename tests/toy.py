@@ -13,8 +13,8 @@ from flax import nnx
 
 from jaxface import ops
 from jaxface.models.layers import ConvNorm
+from jaxface.runtime.batching import predict
 from jaxface.training.loop import train
-from jaxface.training.predict import predict
 from jaxface.training.sharding import join_processes
 from jaxface.training.task import Placement, TrainConfig
 

@@ -11,12 +11,12 @@ from jaxface.data.sun5 import read_sun5
 from jaxface.data.wider import read_wider
 from jaxface.io.photos import read_photo
 from jaxface.models.detector import DetectorConfig
-from jaxface.training.detector import DetectorTask
-from jaxface.training.detector_samples import face_scene, photo_scene
-from jaxface.training.landmark_samples import guess_shapes
 from jaxface.training.loop import train
 from jaxface.training.script import parse_arguments
 from jaxface.training.task import TrainConfig
+from jaxface.training.tasks.detector.samples import face_scene, photo_scene
+from jaxface.training.tasks.detector.task import DetectorTask
+from jaxface.training.tasks.landmarks.samples import guess_shapes
 
 arguments = parse_arguments(__doc__)
 data = arguments.data

@@ -10,22 +10,22 @@ from jaxface.data.sun5 import read_sun5
 from jaxface.models.capsule_nets import CapsuleNet
 from jaxface.models.expression import ExpressionConfig
 from jaxface.models.storage import BEST, load_model
-from jaxface.pipeline.networks import load_large_expression
-from jaxface.training.calibration import calibrate
-from jaxface.training.expression_photos import model_labelled, partly_labelled, ravdess_halves
+from jaxface.papers.lbp_capsules.experiment import compare_networks, schedule
+from jaxface.papers.lbp_capsules.protocols import fer_plus
+from jaxface.runtime.loading import load
 from jaxface.training.loop import train
-from jaxface.training.papers.capsule_protocols import fer_plus
-from jaxface.training.papers.lbp_capsules import compare_networks, schedule
 from jaxface.training.script import parse_arguments
-from jaxface.training.steady_expression import SteadyExpressionTask
 from jaxface.training.task import TrainConfig
+from jaxface.training.tasks.expression.calibration import calibrate
+from jaxface.training.tasks.expression.model_labels import model_labelled, partly_labelled, ravdess_halves
+from jaxface.training.tasks.expression.steady_task import SteadyExpressionTask
 
 arguments = parse_arguments(__doc__, stages=["small", "large"], default="small")
 data, out = arguments.data, arguments.out
 validation = read_ferplus(data / "fer2013", "validation").majority()
 if arguments.stage == "small":
     network, config = ExpressionConfig(CLASSES), TrainConfig(steps=15000, batch_size=32, weight_decay=0.1)
-    labeller = load_large_expression()
+    labeller = load("accurate").networks.expression.large
 else:  # it goes on from a ResNet that has learnt FER+ alone, and that labels the photos
     first = Path(arguments.start_from or out.with_name(f"{out.name}-first") / "resnet_softmax" / BEST)
     if not arguments.start_from:

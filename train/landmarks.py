@@ -16,14 +16,14 @@ from jaxface.models.backbones import load_backbone
 from jaxface.models.eyes import EyeConfig
 from jaxface.models.folded_resnet import take_weights
 from jaxface.models.landmarks import ResNetStage, StageConfig
-from jaxface.pipeline.networks import load_detector
-from jaxface.training.hard_views import hard_views
-from jaxface.training.landmark_samples import Example, eye_examples, face_examples, guess_shapes
-from jaxface.training.landmarks import JITTERS, LandmarkTask
+from jaxface.runtime.loading import load
 from jaxface.training.loop import train
 from jaxface.training.script import parse_arguments
 from jaxface.training.task import TrainConfig
-from jaxface.training.taught_faces import taught_faces
+from jaxface.training.tasks.landmarks.hard_views import hard_views
+from jaxface.training.tasks.landmarks.samples import Example, eye_examples, face_examples, guess_shapes
+from jaxface.training.tasks.landmarks.task import JITTERS, LandmarkTask
+from jaxface.training.tasks.landmarks.taught_faces import taught_faces
 
 # For each stage: the network, the steps, and each set's share.
 STAGES = {
@@ -91,7 +91,7 @@ if stage.whole_face:
         pools["taught"] = examples(faces)
     # The large stage need not learn near misses: `accurate` has the verifier for them.
     images, near_misses = [read(photo.path) for photo in photos], arguments.stage != "large"
-    pools["none"], pools["doubted"] = hard_views(load_detector(), photos, images, near_misses=near_misses)
+    pools["none"], pools["doubted"] = hard_views(load().networks.detector, photos, images, near_misses=near_misses)
 
 task = LandmarkTask(
     stage,

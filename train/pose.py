@@ -7,15 +7,15 @@ from jaxface.data.large_poses import read_300w_lp
 from jaxface.data.records import LabelledFace, split
 from jaxface.io.photos import read_photo
 from jaxface.models.pose import PoseConfig
-from jaxface.pipeline.networks import load_cascade
+from jaxface.runtime.loading import load
 from jaxface.training.loop import train
-from jaxface.training.pose import PoseTask
 from jaxface.training.script import parse_arguments
-from jaxface.training.shape_fitting import ShapeFitter
 from jaxface.training.task import TrainConfig
+from jaxface.training.tasks.landmarks.shape_fitting import ShapeFitter
+from jaxface.training.tasks.pose.task import PoseTask
 
 arguments = parse_arguments(__doc__, stages=["fast", "accurate"], default="fast")
-fit_shapes = ShapeFitter(load_cascade(model=arguments.stage))
+fit_shapes = ShapeFitter(load(arguments.stage))
 
 
 def shapes_and_poses(faces: list[LabelledFace]) -> tuple[np.ndarray, np.ndarray]:

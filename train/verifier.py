@@ -15,16 +15,16 @@ from jaxface.io.photos import read_photo
 from jaxface.models.backbones import load_backbone
 from jaxface.models.folded_resnet import take_weights
 from jaxface.models.verifier import VerifierConfig
-from jaxface.pipeline.networks import load_detector
-from jaxface.training.hard_views import is_clear, judged_candidates
-from jaxface.training.landmark_samples import Example
+from jaxface.runtime.loading import load
 from jaxface.training.loop import train
 from jaxface.training.script import log, parse_arguments
 from jaxface.training.task import TrainConfig
-from jaxface.training.verifier import VerifierTask
+from jaxface.training.tasks.landmarks.hard_views import is_clear, judged_candidates
+from jaxface.training.tasks.landmarks.samples import Example
+from jaxface.training.tasks.verifier.task import VerifierTask
 
 arguments = parse_arguments(__doc__)
-data, read, detector = arguments.data, functools.cache(read_photo), load_detector()
+data, read, detector = arguments.data, functools.cache(read_photo), load().networks.detector
 photos, held = split(read_wider(data / "wider_face"))
 candidates = judged_candidates(detector, photos, [read(photo.path) for photo in photos], sides=(256, 384, 1000))
 held = judged_candidates(detector, held, [read(photo.path) for photo in held], sides=(384, 1000))

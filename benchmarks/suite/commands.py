@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import jaxface
-from jaxface.pipeline.networks import load_face_networks
+from jaxface import load
 from suite.peers import SCRIPTS
 from suite.processes import JAXFACE, Cost, run
 from suite.scenes import crowd, write_clip, write_photos
@@ -35,7 +35,7 @@ class Commands:
             "video": [write_clip(work / f"{k}.mp4", k * self.sizes["video"], data) for k in (1, 10)],
             "faces": [crowd(k * self.sizes["faces"]) for k in (1, 10)],
         }
-        np.save(work / "shape.npy", load_face_networks().pose.mean[...])
+        np.save(work / "shape.npy", load().networks.pose.mean[...])
 
     def analyze(self, tool: str, source: Path) -> Cost:
         table, environment = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -22,18 +23,9 @@ from jaxface.models.ferns import FernCascade, FernConfig
 from jaxface.models.mouth import MouthClassifier, MouthConfig
 from jaxface.models.parallel_alexnet import AlexNetConfig, ParallelAlexNet
 from jaxface.models.tree import TreeClassifier
-from jaxface.pipeline.frontal import load_personal_shape
-from jaxface.pipeline.networks import (
-    load_cascade,
-    load_detector,
-    load_expression,
-    load_eyes,
-    load_face_networks,
-    load_large_expression,
-    load_stages,
-    load_verifier,
-)
-from jaxface.pipeline.stages import cut_patch, measure_face
+from jaxface.runtime.cutting import cut_patch
+from jaxface.runtime.loading import load_personal_shape
+from jaxface.stages.steps import measure
 from jaxface.training.loop import prepare
 from jaxface.training.task import Placement, TrainConfig
 from suite.timing import Case, Work, placed
@@ -57,18 +49,22 @@ def _each(model: Any, batch: jax.Array) -> Any:
     return jax.vmap(model)(batch)
 
 
+def _shipped(path: str, model: str = "fast") -> Callable[[], Any]:
+    return lambda: attrgetter(path)(jaxface.load(model).networks)
+
+
 NETWORKS = {
-    "detector": Network(load_detector, (160, 160, 3), 32),
-    "verifier": Network(partial(load_verifier, model="accurate"), (64, 64, 3), 16),
-    "landmarks-coarse": Network(lambda: load_stages()[0], (64, 64, 3), 32),
-    "landmarks-fine": Network(lambda: load_stages()[1], (96, 96, 3), 32),
-    "landmarks-lips": Network(lambda: load_stages()[2], (64, 64, 3), 32),
-    "landmarks-large": Network(lambda: load_cascade(model="accurate")[2].stage, (112, 112, 3), 16),
-    "landmarks-eyes": Network(load_eyes, (64, 64, 3), 32),
-    "pose": Network(lambda: load_face_networks().pose, (68, 2), 64, _each),
-    "pose-large": Network(lambda: load_face_networks(model="accurate").pose, (68, 2), 64, _each),
-    "expression": Network(load_expression, (48, 48), 64),
-    "expression-large": Network(load_large_expression, (48, 48), 16),
+    "detector": Network(_shipped("detector"), (160, 160, 3), 32),
+    "verifier": Network(_shipped("verifier", "accurate"), (64, 64, 3), 16),
+    "landmarks-coarse": Network(_shipped("coarse"), (64, 64, 3), 32),
+    "landmarks-fine": Network(_shipped("fine"), (96, 96, 3), 32),
+    "landmarks-lips": Network(_shipped("lips"), (64, 64, 3), 32),
+    "landmarks-large": Network(_shipped("large", "accurate"), (112, 112, 3), 16),
+    "landmarks-eyes": Network(_shipped("brows", "accurate"), (64, 64, 3), 32),
+    "pose": Network(_shipped("pose"), (68, 2), 64, _each),
+    "pose-large": Network(_shipped("pose", "accurate"), (68, 2), 64, _each),
+    "expression": Network(_shipped("expression"), (48, 48), 64),
+    "expression-large": Network(_shipped("expression.large", "accurate"), (48, 48), 16),
     "personal-shape": Network(load_personal_shape, (68, 2), 1024, _each, by_gradient=False),
     "ferns": Network(
         _new(FernCascade, FernConfig()),
@@ -82,7 +78,9 @@ NETWORKS = {
     "capsnet": Network(_new(CapsuleNet, CapsuleConfig(CLASSES, lbp=False)), (48, 48), 32),
     "lbp-capsnet": Network(_new(CapsuleNet, CapsuleConfig(CLASSES)), (48, 48), 32),
     "resnet-capsnet": Network(_new(CapsuleNet, CapsuleConfig(CLASSES, resnet=True)), (48, 48), 16),
-    "tree": Network(lambda: TreeClassifier(load_expression(), np.ones((8, 100)), rngs=nnx.Rngs(0)), (48, 48), 64),
+    "tree": Network(
+        lambda: TreeClassifier(_shipped("expression")(), np.ones((8, 100)), rngs=nnx.Rngs(0)), (48, 48), 64
+    ),
     **{
         name: Network(_new(BackboneNet, BackboneConfig(CLASSES, name, side := kind.crop_size)), (side, side, 3), 8)
         for name, kind in BACKBONES.items()
@@ -137,10 +135,10 @@ def _faces(name: Any, batch: int, dtype: str, mesh: Mesh) -> Work:
     """Landmarks, pose and expression from a face's patch."""
     patch = cut_patch(read_photo(SAMPLE_PHOTO), ops.View(np.float32([224, 128]), np.float32(90), np.float32([0, 1])))
 
-    def run(networks: Any, patches: Any) -> Any:
-        return jax.vmap(partial(measure_face, networks))(*patches)
+    def run(stages: Any, patches: Any) -> Any:
+        return jax.vmap(lambda pixels, *rest: measure(stages, pixels / 255, *rest))(*patches)
 
-    return _inference(run, load_face_networks(model=name), _repeated(patch, batch), dtype, mesh)
+    return _inference(run, jaxface.load(name).face_stages, _repeated((*patch, np.float32(1)), batch), dtype, mesh)
 
 
 def _photos(name: Any, batch: int, dtype: str, mesh: Mesh) -> Work:

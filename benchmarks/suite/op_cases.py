@@ -8,8 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from jaxface import ops
-from jaxface.pipeline.networks import load_face_networks
+from jaxface import load, ops
 from suite.timing import Case, Work, placed
 
 _BATCH_BYTES, _LARGEST_BATCH = 16e6, 4096
@@ -41,7 +40,7 @@ def _work(function: Callable, example: tuple, settings: dict[str, Any], batch: i
 
 
 def _inputs() -> dict[str, tuple[tuple, dict[str, Any]]]:
-    rng, face = np.random.default_rng(0), load_face_networks().pose
+    rng, face = np.random.default_rng(0), load().networks.pose
     normal, uniform = lambda *shape: rng.normal(size=shape), lambda *shape: rng.random(shape)
     solid, modes = np.asarray(face.mean[...]), np.asarray(face.modes[...])
     shape, seven = 100 + solid[:, :2] * [8, -8] + normal(68, 2), np.array(ops.SEVEN)

@@ -13,10 +13,9 @@ import numpy as np
 from flax import nnx
 from scipy.spatial.transform import Rotation
 
-from jaxface import ops
+from jaxface import load, ops
 from jaxface.models.backbones.base import timm_variables
 from jaxface.models.backbones.resnet import resnet18
-from jaxface.pipeline.networks import load_face_networks
 from suite.peers import SCRIPTS
 from suite.timing import Work, measure, summary
 
@@ -80,7 +79,7 @@ def _lbp(peer: Peer, batch: int) -> Duel:
 def _pose(peer: Peer, batch: int) -> Duel:
     """The camera is so far away that its perspective is nearly our parallel projection."""
     rng, flip = np.random.default_rng(0), np.array([1, -1, -1])
-    model = np.asarray(load_face_networks().pose.mean[...], float)[np.array(ops.SEVEN)]
+    model = np.asarray(load().networks.pose.mean[...], float)[np.array(ops.SEVEN)]
     model -= model.mean(axis=0)
     turns = jax.vmap(ops.pose_to_rotation)(ops.Pose(*rng.uniform(-1, 1, (3, batch)) * [[50], [25], [25]]))
     points = 10 * np.einsum("bij,nj->bni", turns, model)[..., :2] * flip[:2] + rng.normal(0, 0.5, (batch, 7, 2))

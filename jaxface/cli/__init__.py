@@ -143,9 +143,9 @@ def train(
 
         join_processes(coordinator, processes, process_id)
     from jaxface.cli.training import run_training
-    from jaxface.training.own.expression_options import ExpressionOptions
-    from jaxface.training.own.recipe import Options
+    from jaxface.training.options import Options
     from jaxface.training.task import Placement
+    from jaxface.training.tasks.expression.own_options import ExpressionOptions
 
     options = Options(
         steps, batch_size, learning_rate, seed, from_scratch, Placement(shard_parameters, mixed_precision)

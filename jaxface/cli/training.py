@@ -10,12 +10,12 @@ import jax
 
 from jaxface.cli.libraries import set_up_libraries
 from jaxface.cli.printing import say
-from jaxface.training.own.detector import train_detector
-from jaxface.training.own.evaluation import evaluate
-from jaxface.training.own.expression import train_expression
-from jaxface.training.own.expression_options import ExpressionOptions
-from jaxface.training.own.landmarks import train_landmarks
-from jaxface.training.own.recipe import Options
+from jaxface.training.options import Options
+from jaxface.training.run_evaluation import evaluate
+from jaxface.training.tasks.detector.own_data import train_detector
+from jaxface.training.tasks.expression.own_data import train_expression
+from jaxface.training.tasks.expression.own_options import ExpressionOptions
+from jaxface.training.tasks.landmarks.own_data import train_landmarks
 
 
 class _Say(logging.Handler):

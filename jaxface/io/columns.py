@@ -40,7 +40,7 @@ class Column:
         else:
             values = values.reshape(len(values), len(self.names))
             rows = numbers(values, self.digits) if rounded else values.tolist()
-        if self.shown_if not in outputs:
+        if self.shown_if is None or self.shown_if not in outputs:
             return rows
         shown = np.asarray(outputs[self.shown_if]) >= SHOWN_FROM
         return [row if show else [self.otherwise] * len(row) for row, show in zip(rows, shown, strict=True)]
@@ -57,5 +57,7 @@ def numbers(values: np.ndarray, digits: int | None) -> list[Any]:
     if values.dtype.kind in "biu":
         return values.astype(int).tolist()
     # By way of text, a float32 keeps its shortest form.
-    values = values.astype(np.float32).astype(str).astype(float) if digits is None else values.astype(float).round(digits)
+    values = (
+        values.astype(np.float32).astype(str).astype(float) if digits is None else values.astype(float).round(digits)
+    )
     return (values if (finite := np.isfinite(values)).all() else np.where(finite, values, np.array(None))).tolist()

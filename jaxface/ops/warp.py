@@ -48,7 +48,7 @@ def resize_window(
 
 
 def footprints(origin: Any, extent: Any, shape: tuple[int, int], size: tuple[int, ...], xp: Any = jnp) -> list[Any]:
-    """The weights of `resize_window` on an image of `size`: a matrix (outputs, inputs) for rows, and one for columns."""
+    """`resize_window` on an image of `size`, as a matrix (outputs, inputs) for rows and one for columns."""
     steps, blocks = extent / xp.array(shape[::-1]), 2 ** xp.arange(1, 12)
     block = 2 ** xp.sum((steps.min() > blocks) & (extent[None] % blocks[:, None] == 0).all(axis=1))
     widths, matrices = xp.where(steps.min() > 2 * block, steps, block), []

@@ -3,6 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import jax
@@ -40,7 +41,11 @@ class Analyzer:
     def __call__(self, photos: Sequence[np.ndarray], boxes: Sequence[np.ndarray] | None = None) -> list[Faces]:
         """The faces in each photo, best first; or one for each of its `boxes`."""
         run = _Batch(self, photos)
-        found = pipeline.find_faces(self.model, run) if boxes is None else pipeline.measure(self.model, run, self.locate(photos, boxes))
+        found = (
+            pipeline.find_faces(self.model, run)
+            if boxes is None
+            else pipeline.measure(self.model, run, self.locate(photos, boxes))
+        )
         return [self.faces(measured, photo.shape) for measured, photo in zip(found, photos, strict=True)]
 
     def running(self, model: Model) -> "Analyzer":
@@ -72,7 +77,7 @@ class Analyzer:
         run = self.program(steps.describe, self.model.face_stages)
         return unstack(run(((face,) for face in faces), FACE_BATCH)) if faces else []
 
-    def rank(self, boxes: np.ndarray, scores: np.ndarray, min_score: float) -> np.ndarray:
+    def rank(self, boxes: Any, scores: Any, min_score: float) -> np.ndarray:
         """`steps.rank`: the indices of the faces that are kept, best first."""
         room = 4
         while room < len(scores):  # so that few sizes compile
@@ -89,7 +94,7 @@ class Analyzer:
     @functools.cached_property
     def blank(self) -> Measurement:
         """A measurement of nothing, which shows what the heads give."""
-        view = ops.View(np.zeros(2, np.float32), np.float32(1), np.array([0, 1], np.float32))
+        [view] = unstack(steps.views_of(np.zeros((1, 4), np.float32), xp=np))
         return self.measure([(np.zeros((1, 1, 3), np.uint8), view, 0)])[0]
 
     @functools.cached_property
@@ -100,7 +105,7 @@ class Analyzer:
         """A step always runs on the same part of the model."""
         if (key := (step, *settings.items())) not in self._programs:
             stored_as = _identity(stage) if self._from_files else None
-            # A user's stage may have changed since this analyzer was made; what is traced now goes under what it is now.
+            # A user's stage may have changed since this analyzer was made, and is traced as it is now.
             version = fingerprint(self.model) if self._version and is_own(stage) else ""
             self.outdated |= version not in ("", self._version)
             self._programs[key] = Program(step, stage, version=version, stored_as=stored_as, **settings)
@@ -134,12 +139,16 @@ class _Batch:
         )
         results = self._analyzer.program(step, stage)(examples, FACE_BATCH)
         ends = np.cumsum([0, *(len(found.scores) if found else 0 for found in candidates)]).tolist()
-        return [_rows(results, slice(start, end)) if end > start else None for start, end in zip(ends, ends[1:], strict=False)]
+        return [_rows(results, slice(start, end)) if end > start else None for start, end in pairwise(ends)]
 
     def shortlist(self, candidates: Sequence[Candidates], scores: Sequence[Any] | None) -> list[Candidates]:
         if scores is not None:
-            candidates = [old if new is None else old._replace(scores=new) for old, new in zip(candidates, scores, strict=True)]
-        return [_rows(found, np.argsort(-found.scores, stable=True)[: np.sum(found.scores > 0)]) for found in candidates]
+            candidates = [
+                old if new is None else old._replace(scores=new) for old, new in zip(candidates, scores, strict=True)
+            ]
+        return [
+            _rows(found, np.argsort(-found.scores, stable=True)[: np.sum(found.scores > 0)]) for found in candidates
+        ]
 
     def select(self, measured: Sequence[Measurement | None], min_score: float) -> list[Measurement | None]:
         return [faces and _rows(faces, self._analyzer.rank(faces.box, faces.score, min_score)) for faces in measured]

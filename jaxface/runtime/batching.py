@@ -1,7 +1,7 @@
 """Running a compiled function over more examples than fit in one batch."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -41,6 +41,6 @@ def unstack(batch: Any) -> list[Any]:
 _forward = jax.jit(lambda network, images: network(images / 255))
 
 
-def predict(network: Any, images: np.ndarray, forward: Callable[[Any, Any], Any] = _forward) -> Any:
+def predict(network: Any, images: np.ndarray | Sequence[Any], forward: Callable[[Any, Any], Any] = _forward) -> Any:
     """A network's outputs for uint8 images, or those of another jitted `forward(network, batch)`."""
     return in_batches(functools.partial(forward, network), images, min(_NETWORK_BATCH, len(images)), pad=True)

@@ -30,7 +30,7 @@ for _kind in (ops.View, Candidates, Window, Measurement):  # what the steps take
 
 
 def compile_cached(function: Callable[..., Any], identity: str | None, *arguments: Any) -> Callable[..., Any]:
-    """Compile a function from arrays to arrays. Only with an `identity`, which tells all that it closes over, is it kept."""
+    """Compile a function from arrays to arrays. It is kept if it has an `identity`: all that it closes over."""
     config, options = jax.config.values, _CPU_OPTIONS if jax.default_backend() == "cpu" else {}
     folder = config["jax_compilation_cache_dir"]
     if identity is None or not folder or "://" in folder or not config["jax_enable_compilation_cache"]:

@@ -20,6 +20,7 @@ from jaxface.stages.fingerprint import fingerprint
 from jaxface.stages.forks import refuse_forked_process
 from jaxface.stages.model import Model
 from jaxface.stages.presets import Folder, Recipe, read_recipe
+from jaxface.stages.pytrees import is_traced
 from jaxface.stages.shipped import PoseHead
 
 Run = Folder | None
@@ -99,7 +100,9 @@ _shape, _fitted = jax.jit(PersonalShape.__call__), jax.jit(PersonalShape.fitted)
 def _with_own_shape(model: Model, analyzer: Analyzer, frontal: Photo) -> Model:
     if not isinstance(head := model.heads.get("pose"), PoseHead):
         raise ValueError("a frontal photo needs a model with the shipped pose head")
-    return model.with_head("pose", PoseHead(_fitted(load_personal_shape(), head.network, _frontal_points(analyzer, frontal))))
+    return model.with_head(
+        "pose", PoseHead(_fitted(load_personal_shape(), head.network, _frontal_points(analyzer, frontal)))
+    )
 
 
 def _frontal_points(analyzer: Analyzer, photo: Photo) -> np.ndarray:
@@ -135,9 +138,13 @@ def _from_files(recipe: Recipe) -> Analyzer:
 def _in_memory(model: Model) -> Analyzer:
     """It runs a copy, which later edits do not reach. JAX's arrays cannot change, so their identity tells them."""
     (leaves, structure), version = jax.tree.flatten(model), fingerprint(model)
-    if version is None or any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+    if version is None or is_traced(leaves):
         raise ValueError("analyze runs on the host and cannot be traced; under jit or grad call the model itself")
-    key = structure, version, tuple(id(x) if isinstance(x, jax.Array) else (np.shape(x), np.asarray(x).tobytes()) for x in leaves)
+    key = (
+        structure,
+        version,
+        tuple(id(x) if isinstance(x, jax.Array) else (np.shape(x), np.asarray(x).tobytes()) for x in leaves),
+    )
 
     def copy() -> Model:
         return jax.tree.unflatten(structure, [x if isinstance(x, jax.Array) else jnp.array(x) for x in leaves])

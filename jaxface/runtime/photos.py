@@ -133,7 +133,8 @@ def with_boxes(items: Iterable[T], boxes: Iterable[ArrayLike] | None) -> Iterato
     missing: Any = object()
     for index, (item, own) in enumerate(itertools.zip_longest(items, boxes, fillvalue=missing)):
         if item is missing or own is missing:
-            raise ValueError(f"boxes needs one entry for each image, but after {index:,} only the {'boxes' if item is missing else 'images'} go on")
+            longer = "boxes" if item is missing else "images"
+            raise ValueError(f"boxes needs one entry for each image, but after {index:,} only the {longer} go on")
         yield item, np.array(own, np.float32)
 
 

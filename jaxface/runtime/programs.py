@@ -25,7 +25,13 @@ class Program:
     """
 
     def __init__(
-        self, step: Callable[..., Any], weights: Any, *, version: Hashable = "", stored_as: str | None = None, **settings: int
+        self,
+        step: Callable[..., Any],
+        weights: Any,
+        *,
+        version: Hashable = "",
+        stored_as: str | None = None,
+        **settings: int,
     ) -> None:
         # Flattening a module takes longer than running a small one, so it is done once.
         leaves, structure = jax.tree.flatten(packed(weights))

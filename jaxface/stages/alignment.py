@@ -29,11 +29,15 @@ def align(image: Any, landmarks: Any, size: int = 112, *, margin: float = 1.4) -
     (112, 112, 3)
     """
     refuse_forked_process()
-    if np.shape(landmarks)[-2:] != (68, 2) or np.ndim(landmarks) > 3 or size < 1 or not margin > 0:
-        raise ValueError(f"expected landmarks (68, 2) or (N, 68, 2), and a size and margin above 0; got {np.shape(landmarks)}, {size} and {margin}")
+    if np.shape(landmarks)[-2:] != (68, 2) or np.ndim(landmarks) > 3:
+        raise ValueError(f"landmarks must be (68, 2) or (N, 68, 2), got shape {np.shape(landmarks)}")
+    if size < 1 or not margin > 0:
+        raise ValueError(f"size and margin must be above 0, got {size} and {margin}")
     image, crop = checked_image(image), functools.partial(_crop, size=size, margin=margin)
     if is_traced((image, landmarks)) or not len(landmarks):
-        return on_any_mesh(crop if np.ndim(landmarks) == 2 else jax.vmap(crop, (None, 0)))(image, jnp.asarray(landmarks))
+        return on_any_mesh(crop if np.ndim(landmarks) == 2 else jax.vmap(crop, (None, 0)))(
+            image, jnp.asarray(landmarks)
+        )
     shapes = np.asarray(landmarks, np.float32)
     return crop(image, shapes) if shapes.ndim == 2 else jnp.stack([crop(image, shape) for shape in shapes])
 

@@ -15,7 +15,7 @@ from jaxface import ops
 from jaxface.io.columns import Column, cells_by_name
 from jaxface.io.results import BOX_COLUMNS, FRAME_COLUMNS, POINT_COLUMNS, FaceRecord, around_the_points
 from jaxface.stages.protocols import Head, Outputs
-from jaxface.stages.pytrees import STATIC, pytree
+from jaxface.stages.pytrees import STATIC, is_traced, pytree
 from jaxface.stages.steps import Measurement, joined
 
 if TYPE_CHECKING:
@@ -123,16 +123,25 @@ class Faces:
         from jaxface.io.photos import to_rgb
 
         if np.ndim(self.valid) > 1:
-            raise ValueError("these are the faces of a batch of images; draw those of one, as in faces[0].draw(images[0])")
+            raise ValueError(
+                "these are the faces of a batch of images; draw those of one, as in faces[0].draw(images[0])"
+            )
         return np.array(draw_faces(to_rgb(image), self.records(ids)))
 
     def records(self, ids: Iterable[int] | None = None) -> list[FaceRecord]:
-        found = self._found()
+        found: Any = self._found()
         cells = cells_by_name(self.columns, found.outputs, rounded=True)
-        arrays = zip(*(np.asarray(part) for part in (found.boxes, found.landmarks, found.landmark_confidence)), strict=True)
+        arrays = range(len(found)) if ids is None else ids, found.scores, found.boxes, found.landmarks
         return [
-            FaceRecord(int(face), float(found.scores[row]), *parts, {name: column[row] for name, column in cells.items()})
-            for row, (face, parts) in enumerate(zip(range(len(found)) if ids is None else ids, arrays, strict=True))
+            FaceRecord(
+                int(face),
+                float(score),
+                box,
+                points,
+                found.landmark_confidence[row],
+                {n: c[row] for n, c in cells.items()},
+            )
+            for row, (face, score, box, points) in enumerate(zip(*arrays, strict=True))
         ]
 
     def __len__(self) -> int:
@@ -165,7 +174,13 @@ class Faces:
         for face in faces[:3]:
             yaw = f"yaw {face.cells['yaw_deg']:.0f}" if "yaw_deg" in face.cells else ""
             mouth = f"mouth {face.cells['mouth_state']}" if "mouth_state" in face.cells else ""
-            parts = f"score {face.score:.2f}", f"box {face.box.round().astype(int).tolist()}", yaw, mouth, face.expression_text
+            parts = (
+                f"score {face.score:.2f}",
+                f"box {face.box.round().astype(int).tolist()}",
+                yaw,
+                mouth,
+                face.expression_text,
+            )
             lines.append(f"  {face.face}: {', '.join(filter(None, parts))}")
         return "\n".join(lines + [f"  and {len(faces) - 3} more"] * (len(faces) > 3))
 
@@ -181,16 +196,17 @@ class Faces:
         return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table><p>{note}</p>"
 
     def _is_concrete(self) -> bool:
-        leaves = jax.tree.leaves(self)
-        arrays = all(isinstance(leaf, Array | np.generic) and not isinstance(leaf, jax.core.Tracer) for leaf in leaves)
-        return arrays and getattr(self.valid, "dtype", None) == np.bool_
+        arrays = all(isinstance(leaf, Array | np.generic) for leaf in jax.tree.leaves(self))
+        return arrays and not is_traced(self) and getattr(self.valid, "dtype", None) == np.bool_
 
     def _found(self) -> "Faces":
         """The valid faces along one axis, as NumPy arrays."""
         if isinstance(self.valid, np.ndarray) and self.valid.ndim == 1 and self.valid.all():
             return self
         valid = np.asarray(self.valid)
-        return replace(jax.tree.map(lambda part: np.asarray(part)[valid], replace(self, overflow=None)), overflow=np.False_)
+        return replace(
+            jax.tree.map(lambda part: np.asarray(part)[valid], replace(self, overflow=None)), overflow=np.False_
+        )
 
     def _where(self, found: "Faces") -> dict[str, Any]:
         *images, slots = np.nonzero(np.atleast_1d(np.asarray(self.valid)))

@@ -36,7 +36,9 @@ def _own_calls(model: "Model") -> Iterator[tuple[Any, ...]]:
         yield functools.partial(_call, count=8), packed(model.detector), _floats(256, 256, 3)
         if (verifier := getattr(model.detector, "verifier", None)) is not None:
             yield _call, packed(verifier), _floats(verifier.size, verifier.size, 3), _floats()
-    refiners, heads = ([name for name, stage in part.items() if is_own(stage)] for part in (model.refiners, model.heads))
+    refiners, heads = (
+        [name for name, stage in part.items() if is_own(stage)] for part in (model.refiners, model.heads)
+    )
     if refiners or heads:
         leaves, structure = jax.tree.flatten(model.face_stages)
         patch, fit, faces = _arguments(structure, tuple(_floats(*np.shape(leaf), like=leaf) for leaf in leaves))
@@ -66,7 +68,9 @@ def _arguments(structure: Any, leaves: tuple[Any, ...]) -> tuple[Patch, Fit, dic
         stages, patch = jax.tree.unflatten(structure, leaves), Patch.of(pixels)
         measured, faces, before = steps.measure(stages, pixels, window, view, view.side), {}, {}
         for name, outputs in measured.outputs.items():
-            faces[name] = Face(measured.landmarks, measured.landmark_confidence, view, measured.extras, before, (patch, window))
+            faces[name] = Face(
+                measured.landmarks, measured.landmark_confidence, view, measured.extras, before, (patch, window)
+            )
             before = {**before, **outputs}
         return patch, Fit.at(view)._replace(face_logits=(view.side,), extras=measured.extras), faces
 
@@ -88,5 +92,5 @@ def _call(stage: Any, *arguments: Any, **settings: Any) -> Any:
     return unpacked(stage)(*arguments, **settings)
 
 
-def _floats(*shape: int, like: Any = np.float32) -> jax.ShapeDtypeStruct:
+def _floats(*shape: int, like: Any = np.float32) -> Any:
     return jax.ShapeDtypeStruct(shape, jax.dtypes.result_type(like))

@@ -195,7 +195,8 @@ def _find_faces(model: Model, run: Slots) -> Faces:
 
 def _detect(model: Model, run: Slots) -> Detections:
     views, scores, boxes = pipeline.detect(model, run)
-    return Detections(*run.masked((boxes, run.xp.minimum(scores, 1), views.down), scores > 0), run.overflow)
+    found = Detections(boxes, run.xp.minimum(scores, 1), views.down)
+    return run.masked(found, found.valid)._replace(overflow=run.overflow)
 
 
 def _measure(model: Model, run: Slots, boxes: Any) -> Faces:

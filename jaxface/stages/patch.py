@@ -76,7 +76,9 @@ class Patch(NamedTuple):
         transform = ops.view_transform(view._replace(side=margin * view.side), size)
         source = transform
         if self.mirrored is not None:
-            source = transform.at[0].set(jnp.where(self.mirrored, jnp.array([0, 0, PATCH_SIZE - 1]) - transform[0], transform[0]))
+            source = transform.at[0].set(
+                jnp.where(self.mirrored, jnp.array([0, 0, PATCH_SIZE - 1]) - transform[0], transform[0])
+            )
         points = ops.transform_points(source, pixel_grid((size, size)))
         if bounds is not None:
             points = jnp.clip(points, bounds[0][None, None], bounds[1][None, None])

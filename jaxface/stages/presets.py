@@ -1,8 +1,8 @@
 """Models and stages as data: a JSON file that lists the stages, beside the weights files that it names.
 
-In that file a stage is an object with its `kind` and its fields. A field that ends in `.safetensors` is a network, and one
-that starts with `$` a fitted constant. Constants come from `constants.safetensors` and then from the networks' own files,
-so a user's run brings along those that it was trained with.
+In that file a stage is an object with its `kind` and its fields. A field that ends in `.safetensors` is a network,
+and one that starts with `$` a fitted constant. Constants come from `constants.safetensors` and then from the networks'
+own files, so a user's run brings along those that it was trained with.
 """
 
 import dataclasses
@@ -58,14 +58,18 @@ class Recipe:
 def read_recipe(model: Folder, runs: Mapping[str, Folder | None]) -> Recipe:
     """That of a preset or of a folder that `save` wrote, with the stages of `jaxface train`'s runs put in."""
     if not isinstance(model, str | os.PathLike) or not (model in PRESETS or Path(model, LISTING).is_file()):
-        raise ValueError(f'model must be "fast" or "accurate", a Model, or a folder that jaxface.save wrote; got {model!r}')
+        raise ValueError(
+            f'model must be "fast" or "accurate", a Model, or a folder that jaxface.save wrote; got {model!r}'
+        )
     listing = SHIPPED / f"{model}.json" if model in PRESETS else Path(model, LISTING).resolve()
     spec, used = _located(_read(listing)["content"], listing.parent), []
     for task, run in ((task, Path(run).resolve()) for task, run in runs.items() if run is not None):
         changes = _located(_read(SHIPPED / "runs.json")[task]["stages"], SHIPPED, run)
         if dropped := [name for name in spec["refiners"] if name not in changes.get("refiners", [name])]:
             reason = "they would pull the points back toward the shipped ones"
-            warnings.warn(f"with your own landmarks, {model} runs without its stages {', '.join(dropped)}: {reason}", stacklevel=4)
+            warnings.warn(
+                f"with your own landmarks, {model} runs without its stages {', '.join(dropped)}: {reason}", stacklevel=4
+            )
         spec = {**spec, **changes, "heads": {**spec["heads"], **changes.get("heads", {})}}
         used.append((task, next(file for file in _files(changes) if file.is_relative_to(run))))
     return Recipe(spec, listing.with_name(CONSTANTS), tuple(used))
@@ -80,8 +84,8 @@ def carried_by(task: str, file: Path = SHIPPED / CONSTANTS) -> dict[str, float]:
 def save(model: Any, folder: Folder) -> None:
     """Write a `Model`, or one stage, into a folder that is new or holds an earlier one. Weights are kept in float32.
 
-    `load`, `analyze` and the command's `--model` take a saved model's folder; `load_stage` takes a stage's. Only jaxface's
-    own kinds of stage can be saved, since a file holds no code: add a function of your own again after loading.
+    `load`, `analyze` and the command's `--model` take a saved model's folder; `load_stage` takes a stage's. A file
+    holds no code, so only jaxface's own kinds of stage can be saved: add a function of your own again after loading.
 
     >>> jaxface.save(model.only("pose"), "pose-only")
     >>> list(jaxface.load("pose-only").heads)
@@ -97,7 +101,9 @@ def save(model: Any, folder: Folder) -> None:
     for name, network in networks.items():
         storage.save_model(network, folder / name, dtype=np.float32)
     storage.save_constants(constants, folder / CONSTANTS)
-    storage.write_whole(folder / LISTING, json.dumps({"format_version": FORMAT_VERSION, "content": content}, indent=2).encode())
+    storage.write_whole(
+        folder / LISTING, json.dumps({"format_version": FORMAT_VERSION, "content": content}, indent=2).encode()
+    )
 
 
 def load_stage(folder: Folder) -> Any:
@@ -122,8 +128,9 @@ def describe(part: Any, name: str, networks: dict[str, Any], constants: dict[str
     if isinstance(part, Mapping):
         return {key: describe(value, f"{name}.{key}".lstrip("."), networks, constants) for key, value in part.items()}
     if _KINDS.get(type(part).__name__) is not type(part):
-        raise ValueError(f"{name or 'the stage'} holds your own code, which a file cannot: leave it out, and add it again after loading")
-    fields = {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
+        advice = "leave it out, and add it again after loading"
+        raise ValueError(f"{name or 'the stage'} is your own code, which a file cannot hold: {advice}")
+    fields = {field.name: getattr(part, field.name) for field in dataclasses.fields(typing.cast(Any, part))}
     return {"kind": type(part).__name__, **describe(fields, name, networks, constants)}
 
 

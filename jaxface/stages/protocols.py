@@ -121,9 +121,9 @@ class Face:
     ) -> jax.Array:
         """A levelled square (size, size, 3) of floats from 0 to 1, `margin` times as wide as `view`.
 
-        It is centred on the view, or on the mean of the landmarks `around`, and then moved up by `rise` sides. Beyond the
-        image's edge, the edge is repeated. It is cut from the face's `Patch`, so it holds no more than about 120 pixels
-        of detail across the face, and margins up to 1.5 are safe at any roll. `jaxface.align` has neither limit.
+        It is centred on the view, or on the mean of the landmarks `around`, and then moved up by `rise` sides. Beyond
+        the image's edge, the edge is repeated. It is cut from the face's `Patch`, so it holds about 120 pixels of
+        detail across the face at most, and margins up to 1.5 are safe at any roll. `jaxface.align` has neither limit.
         """
         if self._pixels is None:
             raise NoPixelsError

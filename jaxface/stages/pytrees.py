@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast, dataclass_transform
 import jax
 import jax.numpy as jnp
 from flax import nnx
+from jax.core import Tracer
 from jax.sharding import PartitionSpec
 
 T = TypeVar("T")
@@ -47,7 +48,7 @@ def unpacked(value: Any) -> Any:
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
 def pytree(kind: type[T]) -> type[T]:
-    """A frozen dataclass that JAX can transform. Its fields may also hold functions, and dicts that keep their order."""
+    """A frozen dataclass that JAX can transform. Fields may also hold functions, and dicts keep their order."""
     kind = dataclasses.dataclass(frozen=True, eq=False, repr="__repr__" not in vars(kind))(kind)
     fields = dataclasses.fields(cast(Any, kind))
     settings = [field.name for field in fields if field.metadata.get("static")]
@@ -71,7 +72,7 @@ def pytree(kind: type[T]) -> type[T]:
 
 
 def is_traced(tree: Any) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+    return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(tree))
 
 
 def on_any_mesh(function: F) -> F:
@@ -96,7 +97,7 @@ def on_any_mesh(function: F) -> F:
 def trainable(stage: T) -> tuple[dict[str, jax.Array], Callable[[Mapping[str, Any]], T]]:
     """A stage's weights by name, and a function that builds the stage again from such weights.
 
-    Batch statistics and frozen layers are not among the weights, so no optimiser touches them. A whole `Model` works too.
+    Batch statistics and frozen layers are left out, so no optimiser touches them. A whole `Model` works too.
 
     >>> weights, rebuild = jaxface.trainable(model.refiners["lips"])
     >>> halved = rebuild(jax.tree.map(lambda weight: weight / 2, weights))

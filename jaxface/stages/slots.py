@@ -37,7 +37,9 @@ class Slots:
     def propose(self, detector: Any) -> Candidates:
         xp, placement = self.xp, place(*self.image.shape[:2])
         canvas = cut(self.image, xp.zeros(2), xp.array(self.image.shape[1::-1]), placement.fitted)
-        canvas = xp.pad(canvas, [(0, side - used) for side, used in zip((*placement.canvas, 3), canvas.shape, strict=True)])
+        canvas = xp.pad(
+            canvas, [(0, side - used) for side, used in zip((*placement.canvas, 3), canvas.shape, strict=True)]
+        )
         # One slot more than is needed tells whether there were too few.
         count = (self._max_faces + 1) * (1 if getattr(detector, "verifier", None) is None else _CANDIDATES_PER_SLOT)
         found = placement.to_photo(self._call(steps.propose, packed(detector), canvas, count=count))
@@ -67,7 +69,9 @@ class Slots:
     def masked(self, slots: Any, valid: Any) -> Any:
         """Zeros, which pass no gradient, in the slots that are not `valid`."""
         xp = self.xp
-        return jax.tree.map(lambda part: xp.where(valid.reshape(-1, *[1] * (part.ndim - 1)), part, xp.zeros_like(part)), slots)
+        return jax.tree.map(
+            lambda part: xp.where(valid.reshape(-1, *[1] * (part.ndim - 1)), part, xp.zeros_like(part)), slots
+        )
 
     def _call(self, step: Callable[..., Any], *arguments: Any, **settings: Any) -> Any:
         return step(*arguments, **settings)
@@ -77,7 +81,7 @@ class Slots:
 
 
 class _EagerSlots(Slots):
-    """Outside a trace: NumPy cuts the pixels, so the compiled steps depend on neither the image's size nor the faces."""
+    """Outside a trace: NumPy cuts the pixels, so the compiled steps serve every size of image."""
 
     xp = np
 

@@ -59,7 +59,9 @@ def propose(detector: Detector, canvas: jax.Array, *, count: int) -> Candidates:
     """Up to `count` slots of candidates on a canvas."""
     boxes, scores, down, _ = unpacked(detector)(canvas, count=count)
     if jnp.shape(boxes) != (len(scores), 4):
-        raise ValueError(f"a detector gives boxes (N, 4) and scores (N,), got {jnp.shape(boxes)} and {jnp.shape(scores)}")
+        raise ValueError(
+            f"a detector gives boxes (N, 4) and scores (N,), got {jnp.shape(boxes)} and {jnp.shape(scores)}"
+        )
     boxes, scores = jnp.asarray(boxes, jnp.float32), jnp.asarray(scores, jnp.float32)
     found = Candidates(views_of(boxes, None if down is None else jnp.asarray(down, jnp.float32)), scores, boxes)
     return found if len(scores) <= count else jax.tree.map(lambda part: part[jnp.argsort(-scores)[:count]], found)
@@ -124,7 +126,7 @@ def measure(stages: FaceStages, pixels: jax.Array, window: Window, view: ops.Vie
 
 
 def describe(stages: FaceStages, measured: Measurement) -> Measurement:
-    """What follows from a face's landmarks once they have been moved. Only the heads that ran again are in `outputs`."""
+    """What follows from a face's moved landmarks. Only the heads that ran again are in `outputs`."""
     face = _face(measured.landmarks, measured.landmark_confidence, measured.extras, None)
     renewed, earlier = OrderedDict(), OrderedDict()
     for name, head in stages.heads.items():

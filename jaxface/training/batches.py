@@ -1,18 +1,28 @@
-"""Making batches ahead of the step that needs them."""
+"""Drawing batches, and making them ahead of the step that needs them."""
 
 import os
 import time
 import typing
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import Any, TypeVar
 
 import numpy as np
 
+from jaxface.runtime.prefetch import prefetch
 from jaxface.training.task import Batch, Task, TrainConfig
 
 _THREADS = min(8, max(1, (os.cpu_count() or 1) // 2))
+
+T = TypeVar("T")
+Mixture = Sequence[tuple[float, Sequence[T]]]
+"""Pairs of a share of the batch and the examples that fill it."""
+
+
+def draw(rng: np.random.Generator, mixture: Mixture[T], count: int) -> list[T]:
+    shares = np.array([share for share, _ in mixture])
+    pools = [mixture[i][1] for i in rng.choice(len(mixture), count, p=shares / shares.sum())]
+    return [pool[rng.integers(len(pool))] for pool in pools]
 
 
 def next_in_epoch(rng: np.random.Generator, count: int, size: int) -> np.ndarray:
@@ -32,14 +42,11 @@ class Batches:
         """How long the consumer has been kept waiting."""
 
     def __iter__(self) -> Iterator[tuple[int, Batch]]:
-        with ThreadPoolExecutor(_THREADS) as pool:
-            steps, ahead = range(self._done + 1, self._config.steps + 1), _THREADS + 2
-            pending = deque(pool.submit(self._make, step) for step in steps[:ahead])
+        steps = range(self._done + 1, self._config.steps + 1)
+        with closing(prefetch(self._make, steps, workers=_THREADS, ahead=_THREADS + 2)) as batches:
             for step in steps:
-                if step + ahead in steps:
-                    pending.append(pool.submit(self._make, step + ahead))
                 asked = time.monotonic()
-                batch = pending.popleft().result()
+                batch = next(batches)
                 self.waited_s += time.monotonic() - asked
                 yield step, batch
 

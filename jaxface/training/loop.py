@@ -16,7 +16,7 @@ from flax import nnx
 from jax.experimental.multihost_utils import broadcast_one_to_all
 from jax.sharding import Mesh
 
-from jaxface.models.storage import load_model
+from jaxface.models.storage import Constants, load_model
 from jaxface.training import sharding
 from jaxface.training.batches import Batches
 from jaxface.training.optimizer import make_optimizer
@@ -30,9 +30,18 @@ Terms = dict[str, jax.Array]
 
 
 def train(
-    task: Task, config: TrainConfig, out: Path, placement: Placement | None = None, *, start: nnx.Module | None = None
+    task: Task,
+    config: TrainConfig,
+    out: Path,
+    placement: Placement | None = None,
+    *,
+    start: nnx.Module | None = None,
+    constants: Constants | None = None,
 ) -> Path:
-    """Train `start` or a new model on all devices, or resume the run in `out`. Returns the best weights' path."""
+    """Train `start` or a new model on all devices, or resume the run in `out`. Returns the best weights' path.
+
+    `constants` are stored with the weights.
+    """
     placement, mesh = placement or Placement(), sharding.make_mesh()
     model = task.build(nnx.Rngs(config.seed)) if start is None else nnx.clone(start)
     if config.start_from:
@@ -62,7 +71,7 @@ def train(
             _finite(figures, step)
             score = np.float32(broadcast_one_to_all(np.float32(figures["score"])))
             if score > np.asarray(state["best"]):
-                run.save_best(_exported(trained))
+                run.save_best(_exported(trained), constants)
                 if step >= config.compare_from:
                     state["best"] = sharding.distribute(score, layout["best"])
             losses = {f"loss_{name}": float(np.mean([h[name] for h in history])) for name in terms}

@@ -13,7 +13,7 @@ from flax import nnx
 from jax.experimental.multihost_utils import sync_global_devices
 from tensorboardX import SummaryWriter
 
-from jaxface.models.storage import BEST, FORMAT_VERSION, save_model, write_whole
+from jaxface.models.storage import BEST, FORMAT_VERSION, Constants, save_model, write_whole
 from jaxface.training.task import TrainConfig
 
 _PACKAGES = ("jaxface", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
@@ -45,11 +45,12 @@ def claim(path: Path, settings: dict[str, Any]) -> None:
     sync_global_devices("folder claimed")
 
 
-def write_results(path: Path, results: dict[str, Any]) -> None:
-    """Write `results.json` in the folder `path`."""
+def write_results(path: Path, results: dict[str, Any]) -> dict[str, Any]:
+    """Write `results.json` in the folder `path`, and give the results back."""
     text = json.dumps({"format_version": FORMAT_VERSION, **results}, indent=2, default=lambda value: value.tolist())
     path.mkdir(parents=True, exist_ok=True)
     write_whole(path / "results.json", f"{text}\n".encode())
+    return results
 
 
 def read_results(path: Path) -> dict[str, Any]:
@@ -97,9 +98,9 @@ class RunFolder:
             self._board.flush()
         self._checkpoints.save(step, args=ocp.args.StandardSave(state))
 
-    def save_best(self, model: nnx.Module) -> None:
+    def save_best(self, model: nnx.Module, constants: Constants | None) -> None:
         if self._writes:
-            save_model(model, self.weights)
+            save_model(model, self.weights, constants)
 
     def close(self) -> None:
         self._checkpoints.close()

@@ -82,13 +82,15 @@ class Follower:
             {number: _expected(*course, index) for number, course in courses.items() if shot.frame.pixels is not None}
             for index, shot in enumerate(shots)
         ]
-        faces: Any = [(s.frame.pixels, view, 0) for s, views in zip(shots, starts, strict=True) for view in views.values()]
+        faces: Any = [
+            (s.frame.pixels, view, 0) for s, views in zip(shots, starts, strict=True) for view in views.values()
+        ]
         measured = iter(self._analyzer.measure(faces))
         return [{number: _Guess(view, next(measured)) for number, view in views.items()} for views in starts]
 
     def step(self, shot: Shot, guesses: dict[int, _Guess]) -> dict[int, Measurement]:
         """The faces in the next frame, by id."""
-        (time_s, image, _), detected = shot
+        time_s, image, detected = shot.frame.time_s, shot.frame.pixels, shot.detected
         if image is None:
             return {}
         followed = self._followed(image, guesses)
@@ -100,10 +102,7 @@ class Follower:
         if detected or len(self._distinct(steady)) < len(followed):
             followed = self._with_detections(image, followed, detected or self._analyzer.detect([image])[0])
         found = self._distinct(followed)
-        sightings = [
-            Sighting(face.view, signature(image, face.view), float(face.face_logit), time_s)
-            for face in found
-        ]
+        sightings = [Sighting(face.view, signature(image, face.view), float(face.face_logit), time_s) for face in found]
         self._faces = {n: found[index] for n, index in sorted(self._identities.assign(sightings, time_s).items())}
         return self._faces
 
@@ -119,7 +118,9 @@ class Follower:
         faces.update(zip(moved, self._measure(image, list(moved.values())), strict=True))
         return [faces[number] for number in self._faces]
 
-    def _with_detections(self, image: np.ndarray, followed: Sequence[Measurement], detected: Candidates) -> list[Measurement]:
+    def _with_detections(
+        self, image: np.ndarray, followed: Sequence[Measurement], detected: Candidates
+    ) -> list[Measurement]:
         """The followed faces that hold up, and the faces that only the detector has."""
         views, scores, _ = detected
         candidates = list(zip(map(ops.View, *views), scores, strict=True))

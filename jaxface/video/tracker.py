@@ -82,8 +82,8 @@ def analyze_video(
 ) -> Iterator[Frame]:
     """Every frame of a local video, with its faces tracked and, unless `smooth` is false, smoothed.
 
-    `boxes` holds those of each frame, which stand in for the detector's as in `Tracker.update`. The other options are
-    those of `analyze`. A file that cannot be read raises `MediaError`; one that is cut short does so after its good frames.
+    `boxes` holds those of each frame, as `Tracker.update` takes them. The other options are those of `analyze`.
+    A file that cannot be read raises `MediaError`; one that is cut short does so after its good frames.
 
     >>> [len(frame.faces) for frame in jaxface.analyze_video("clip.mp4")][:3]
     [1, 1, 1]
@@ -163,15 +163,20 @@ class _Clip:
 
     def finish(self, frames: Sequence[Tracked]) -> list[Frame]:
         results = []
-        for (time_s, image, pixel_aspect), tracked in self._smoother(frames):
+        for frame, tracked in self._smoother(frames):
+            time_s, image, pixel_aspect = frame.time_s, frame.pixels, frame.pixel_aspect
             found = list(tracked.values())
             faces = self._analyzer.faces(stack(found) if found else None, (1, 1) if image is None else image.shape)
-            if pixel_aspect != 1 and found:
+            if float(pixel_aspect) != 1 and found:
                 stretch = np.array([pixel_aspect, 1], np.float32)
-                true = stack(self._analyzer.describe([face._replace(landmarks=face.landmarks * stretch) for face in found]))
+                true = stack(
+                    self._analyzer.describe([face._replace(landmarks=face.landmarks * stretch) for face in found])
+                )
                 faces = replace(faces, outputs={**faces.outputs, **true.outputs.get("pose", {})})
             error = "the frame is damaged" if image is None else None
-            results.append(Frame(self._count, time_s, faces, np.array(list(tracked), np.int32), image, pixel_aspect, error))
+            results.append(
+                Frame(self._count, time_s, faces, np.array(list(tracked), np.int32), image, pixel_aspect, error)
+            )
             self._count += 1
         return results
 

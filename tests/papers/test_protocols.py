@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 import pytest
+from jaxface.training.papers import capsule_protocols
 from PIL import Image
 from scenes import head
 
-from jaxface.io.haar import haar_crop
-from jaxface.training.papers import capsule_protocols
+from jaxface.papers.lbp_capsules.haar import haar_crop
 
 HAS_HAAR = hasattr(cv2, "CascadeClassifier")
 needs_haar = pytest.mark.skipif(not HAS_HAAR, reason="the haar extra is not installed")

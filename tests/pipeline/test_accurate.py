@@ -1,13 +1,13 @@
 import jax
 import numpy as np
 import pytest
+from jaxface.pipeline.cascade import BothEyes, SecondOpinion, fit_shape
+from jaxface.pipeline.networks import load_expression, load_eyes, load_stages
 from scenes import head, other_head, scene
 
 import jaxface
 from jaxface import ops
-from jaxface.pipeline.cascade import BothEyes, SecondOpinion, fit_shape
-from jaxface.pipeline.networks import load_expression, load_eyes, load_stages
-from jaxface.pipeline.patch import Patch
+from jaxface.stages.patch import Patch
 
 
 def test_both_models_see_the_same_face_with_other_networks(photo):

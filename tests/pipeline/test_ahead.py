@@ -1,7 +1,6 @@
 import threading
 
 import pytest
-
 from jaxface.pipeline.ahead import ahead
 
 

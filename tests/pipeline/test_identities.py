@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from jaxface import ops
-from jaxface.pipeline.identities import Identities, Sighting
+from jaxface.video.identities import Identities, Sighting
 
 
 def face(x, person, logit=15.0, time_s=0.0):

@@ -15,8 +15,8 @@ from jaxface import ops
 from jaxface.cli import SAMPLE_PHOTO
 from jaxface.data.large_poses import read_300w_lp
 from jaxface.data.records import split
-from jaxface.pipeline.canvas import place
-from jaxface.pipeline.resample import cut_window
+from jaxface.runtime.cutting import cut_window
+from jaxface.stages.canvas import place
 
 
 def only_shape(image):

@@ -1,14 +1,14 @@
 import jax
 import numpy as np
 import pytest
-from scenes import head, other_head, scene
-
-from jaxface import ops
-from jaxface.models.storage import BEST, SHIPPED
 from jaxface.pipeline.analyzer import get_analyzer
 from jaxface.pipeline.detection import Candidates
 from jaxface.pipeline.networks import load_verifier
 from jaxface.pipeline.verification import verify
+from scenes import head, other_head, scene
+
+from jaxface import ops
+from jaxface.models.storage import BEST, SHIPPED
 
 
 def upright(*rows):

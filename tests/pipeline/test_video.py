@@ -5,7 +5,7 @@ from scenes import CORNERS, head, other_head, scene, write_clip
 import jaxface
 from jaxface import ops
 from jaxface.io.photos import read_photo
-from jaxface.pipeline.resample import cut_window
+from jaxface.runtime.cutting import cut_window
 
 
 @pytest.fixture

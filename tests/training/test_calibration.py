@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from jaxface.pipeline.networks import load_expression, load_large_expression
 from scipy.special import softmax
 
-from jaxface.pipeline.networks import load_expression, load_large_expression
-from jaxface.training.calibration import best_factor, calibration_error
-from jaxface.training.predict import predict
+from jaxface.runtime.batching import predict
+from jaxface.training.tasks.expression.calibration import best_factor, calibration_error
 
 
 def test_the_factor_undoes_too_much_doubt(rng):

@@ -11,14 +11,14 @@ from jaxface.models.backbone_net import BackboneConfig, BackboneNet
 from jaxface.models.ferns import FernCascade, FernConfig
 from jaxface.models.parallel_alexnet import BORDER, BOX_PIXELS, AlexNetConfig, square_box
 from jaxface.models.storage import load_model, save_model
-from jaxface.training.cross_validation import assign_folds, require_classes_outside
-from jaxface.training.expression import cache_views, class_logits, distort
-from jaxface.training.ferns import Boosting, fit_ferns
-from jaxface.training.five_points import BoxedFaces, FivePointTask, cut_faces
-from jaxface.training.mouth import fit_colour_rule
+from jaxface.papers.lbp_capsules.experiment import paper_schedule
+from jaxface.papers.lbp_capsules.protocols import Protocol
+from jaxface.papers.mouth_constraint.classifier_fitting import fit_colour_rule
+from jaxface.papers.mouth_constraint.fern_fitting import Boosting, fit_ferns
+from jaxface.papers.parallel_alexnet.task import BoxedFaces, FivePointTask, cut_faces
 from jaxface.training.optimizer import make_schedule
-from jaxface.training.papers.capsule_protocols import Protocol
-from jaxface.training.papers.lbp_capsules import paper_schedule
+from jaxface.training.tasks.expression.cross_validation import assign_folds, require_classes_outside
+from jaxface.training.tasks.expression.task import cache_views, class_logits, distort
 
 
 def test_ferns_learn_to_find_a_face_and_obey_the_constraint(tmp_path, rng, photo, clean):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from checks import drawn_face
 from flax import nnx
+from jaxface.pipeline.networks import load_detector, load_eyes, load_face_networks, load_verifier
 from scenes import EYES
 
 from jaxface import ops
@@ -14,19 +15,18 @@ from jaxface.data.records import LabelledFace, LabelledPhoto
 from jaxface.io.photos import read_photo
 from jaxface.models.detector import DetectorConfig, DetectorNet
 from jaxface.models.expression import ExpressionConfig
-from jaxface.pipeline.networks import load_detector, load_eyes, load_face_networks, load_verifier
 from jaxface.training import augment
-from jaxface.training.detector import DetectorTask
-from jaxface.training.detector_samples import face_scene, photo_scene
-from jaxface.training.expression import ExpressionTask
-from jaxface.training.hard_views import hard_views, judged_candidates
-from jaxface.training.landmark_samples import Jitter, eye_examples, face_examples, guess_shapes
-from jaxface.training.landmarks import LandmarkTask
-from jaxface.training.pose import PoseTask
-from jaxface.training.reframing import reframed
-from jaxface.training.shape_fitting import ShapeFitter
-from jaxface.training.steady_expression import SteadyExpressionTask, restage
-from jaxface.training.verifier import VerifierTask
+from jaxface.training.tasks.detector.reframing import reframed
+from jaxface.training.tasks.detector.samples import face_scene, photo_scene
+from jaxface.training.tasks.detector.task import DetectorTask
+from jaxface.training.tasks.expression.steady_task import SteadyExpressionTask, restage
+from jaxface.training.tasks.expression.task import ExpressionTask
+from jaxface.training.tasks.landmarks.hard_views import hard_views, judged_candidates
+from jaxface.training.tasks.landmarks.samples import Jitter, eye_examples, face_examples, guess_shapes
+from jaxface.training.tasks.landmarks.shape_fitting import ShapeFitter
+from jaxface.training.tasks.landmarks.task import LandmarkTask
+from jaxface.training.tasks.pose.task import PoseTask
+from jaxface.training.tasks.verifier.task import VerifierTask
 
 
 @pytest.fixture(scope="module")

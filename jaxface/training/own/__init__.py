@@ -1,1 +1,0 @@
-"""Training and evaluating each stage on a user's own data."""

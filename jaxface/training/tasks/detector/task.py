@@ -1,0 +1,57 @@
+"""Training the detector."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from jaxface import ops
+from jaxface.models.detector import Cells, DetectorConfig, DetectorNet
+from jaxface.ops import safe
+from jaxface.runtime.batching import predict, stack
+from jaxface.training.batches import Mixture, draw
+from jaxface.training.task import Batch
+from jaxface.training.tasks.detector.samples import Scene, draw_sample
+
+
+@dataclass(frozen=True)
+class DetectorTask:
+    config: DetectorConfig
+    training: Mixture[Scene]
+    validation: Sequence[Scene]
+
+    def build(self, rngs: nnx.Rngs) -> DetectorNet:
+        return DetectorNet(self.config, rngs=rngs)
+
+    def batch(self, rng: np.random.Generator, size: int) -> Batch:
+        return stack([draw_sample(rng, scene) for scene in draw(rng, self.training, size)])
+
+    def loss(self, model: DetectorNet, batch: Batch) -> dict[str, jax.Array]:
+        return _loss(model(batch["image"] / 255), batch)
+
+    def validate(self, model: DetectorNet) -> dict[str, float]:
+        """The loss, and the average precision of the cells, on four fixed crops of each held-out scene."""
+        rng = np.random.default_rng(0)
+        batch = stack([draw_sample(rng, scene) for scene in self.validation for _ in range(4)])
+        cells = predict(model, batch["image"])
+        counted = batch["counted"] > 0
+        hits = batch["positive"][counted][np.argsort(-cells.logit[counted])]
+        precision = np.cumsum(hits) / np.arange(1, len(hits) + 1)
+        terms = {name: float(term) for name, term in jax.jit(_loss)(cells, batch).items()}
+        return {
+            "score": -sum(terms.values()),
+            "cell_ap": float(precision[hits > 0].sum() / max(hits.sum(), 1)),
+            **terms,
+        }
+
+
+def _loss(cells: Cells, batch: Batch) -> dict[str, jax.Array]:
+    positive = batch["positive"]
+    face = jnp.sum(batch["counted"] * ops.focal_loss(cells.logit, positive)) / jnp.maximum(positive.sum(), 1)
+    shift = safe.norm(cells.centre - batch["centre"]) * jnp.exp(-batch["log_extent"].mean(axis=-1))
+    stretch = jnp.abs(cells.log_extent - batch["log_extent"]).mean(axis=-1)
+    roll = ops.masked_mean(safe.norm(cells.down - batch["down"]), positive * safe.norm(batch["down"]))
+    return {"face": 2 * face, "box": ops.masked_mean(1.5 * shift + stretch, positive), "roll": 0.5 * roll}
