@@ -1,16 +1,21 @@
 """Checks that every op has to pass, and a face to run them on."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import AxisType, PartitionSpec
 
 
 def agrees(op, reference, cases, atol=1e-4):
-    """`op` equals `reference` on each tuple of arguments: called plainly, under jit and under vmap."""
+    """`op` equals `reference` on each tuple of arguments: called plainly, under jit, and under vmap in a shard_map."""
     expected = [jax.tree.leaves(reference(*case)) for case in cases]
     cases = jax.tree.map(jnp.asarray, cases)
     jitted = jax.jit(op)
-    batched = jax.tree.leaves(jax.jit(jax.vmap(op))(*jax.tree.map(lambda *parts: jnp.stack(parts), *cases)))
+    mesh, split = jax.make_mesh((1,), ("cases",), (AxisType.Auto,), devices=jax.devices()[:1]), PartitionSpec("cases")
+    sharded = jax.shard_map(jax.vmap(op), mesh=mesh, in_specs=split, out_specs=split)
+    batched = jax.tree.leaves(jax.jit(sharded)(*jax.tree.map(lambda *parts: jnp.stack(parts), *cases)))
     results = [(op(*cases[0]), expected[0])]
     for index, (case, wanted) in enumerate(zip(cases, expected, strict=True)):
         results += [(jitted(*case), wanted), ([part[index] for part in batched], wanted)]
@@ -28,6 +33,21 @@ def is_finite(op, *arguments):
 
     results = jax.jit(jax.value_and_grad(total))(jax.tree.map(lambda a: jnp.asarray(a, jnp.float32), arguments))
     assert all(np.isfinite(part).all() for part in jax.tree.leaves(results))
+
+
+def same_faces(slots, expected):
+    """A pure model's valid slots are the host's faces in every field. The host rounds what it cuts to 8 bits."""
+    found = slots[np.asarray(slots.valid)]
+    assert (len(found), found.columns, list(found.outputs)) == (len(expected), expected.columns, list(expected.outputs))
+    pairs = zip(jax.tree.leaves_with_path(found), jax.tree.leaves(expected), strict=True)
+    for (path, ours), theirs in pairs:
+        name = jax.tree_util.keystr(path)
+        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), name
+        atol = next(atol for pattern, atol in _TOLERANCES.items() if re.search(pattern, name))
+        np.testing.assert_allclose(np.asarray(ours, float), np.asarray(theirs, float), atol=atol, err_msg=name)
+
+
+_TOLERANCES = {r"_deg": 0.5, r"boxes|landmarks|_[xy]'|radius": 0.3, r"scores": 0.01, "": 0.03}
 
 
 def turn(degrees):

@@ -5,7 +5,6 @@ import re
 import jax
 import numpy as np
 import pytest
-from jaxface.pipeline.networks import load_stages
 
 import jaxface
 from jaxface.training.loop import prepare
@@ -27,7 +26,7 @@ def test_the_pipeline(name):
 
 
 def test_the_training_step():
-    stage, mesh = load_stages()[0], make_mesh(jax.devices()[:1])
+    stage, mesh = jaxface.load().networks.coarse, make_mesh(jax.devices()[:1])
     task = LandmarkTask(stage.config, JITTERS["coarse"], [], {})
     step, state, _ = prepare(stage, task.loss, TrainConfig(10, 4), Placement(mixed_precision=True), mesh)
     shapes = {"image": (64, 64, 3), "shape": (68, 2), "weights": (68,), "five": (5, 2), "has_five": (), "is_face": ()}

@@ -36,5 +36,5 @@ def match_by_centre(
         hit = jnp.isfinite(distances.min())
         return taken | (hit & (jnp.arange(len(true)) == distances.argmin())), hit
 
-    taken, hits = jax.lax.scan(claim, jnp.zeros(len(true), bool), jnp.where(fits, offset, jnp.inf))
+    taken, hits = jax.lax.scan(claim, jnp.zeros_like(fits.any(axis=0)), jnp.where(fits, offset, jnp.inf))
     return hits, taken

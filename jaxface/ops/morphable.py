@@ -3,7 +3,6 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.linalg import cho_factor, cho_solve
 from jaxtyping import Array, Float
 
 from jaxface.ops import safe
@@ -21,7 +20,8 @@ def fit_morphable(
     refined by Gauss-Newton steps on rotation, scale, shift and c together.
     """
     seen = centred(points * np.array([[1, -1]]), weights)
-    start = fit_rotation(points, mean, weights, refinements=0), jnp.zeros(len(modes))
+    rough = fit_rotation(points, mean, weights, refinements=0)
+    start = rough, jnp.zeros_like(rough[0, 0] + modes[:, 0, 0])  # under `shard_map`, zeros that vary as their inputs do
     mean, modes = centred(mean, weights), jax.vmap(centred, (0, None))(modes, weights)
     rigid = np.concatenate([TURNS, np.eye(3)[None]])[:, :2]  # three turns and the scale
     prior = np.diag(np.r_[[1e-3] * len(rigid), [1] * len(modes)])
@@ -36,7 +36,7 @@ def fit_morphable(
         moves = [safe.matmul(turned[None], rigid.transpose(0, 2, 1)), turned_modes]
         moves = jnp.concatenate(moves).reshape(len(prior), -1)
         slope = safe.matmul(moves, error.ravel()) - jnp.pad(c, (len(rigid), 0))
-        step = cho_solve(cho_factor(safe.matmul(moves, moves.T) + prior), slope)
+        step = safe.solve_positive(safe.matmul(moves, moves.T) + prior, slope)
         return turn_rotation(rotation, step[:3]), c + step[len(rigid) :]
 
     return jax.lax.fori_loop(0, _REFINEMENTS, refine, start)[0]

@@ -35,3 +35,21 @@ def arctan2(y: Array, x: Array) -> Array:
 def matmul(a: ArrayLike, b: ArrayLike) -> Array:
     """A product in full float32. A GPU's default, TF32, would move a point by a pixel in a thousand."""
     return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
+
+
+def solve_positive(matrix: Float[Array, "n n"], vector: Float[Array, " n"]) -> Float[Array, " n"]:
+    """`x` with `matrix @ x = vector`, for a small positive definite matrix, by Gauss-Jordan elimination.
+
+    LAPACK would do, but sharded over as many CPU devices as there are cores its calls wait for each other for ever.
+    """
+
+    def eliminate(index: Array, rows: Array) -> Array:
+        pivot = rows[index] / rows[index, index]
+        return jnp.where(
+            (jnp.arange(len(rows)) == index)[:, None], pivot[None], rows - rows[:, index, None] * pivot[None]
+        )
+
+    def solve(_: object, vector: Array) -> Array:
+        return jax.lax.fori_loop(0, len(vector), eliminate, jnp.column_stack([matrix, vector]))[:, -1]
+
+    return jax.lax.custom_linear_solve(lambda x: matmul(matrix, x), vector, solve, symmetric=True)

@@ -7,7 +7,7 @@ from jaxtyping import Array, Float, Real, UInt8
 _BITS = np.array([[128, 64, 32], [1, 0, 16], [2, 4, 8]], np.uint8)
 
 
-def to_grey(image: Float[Array, "h w 3"]) -> Float[Array, "h w"]:
+def to_grey(image: Real[Array, "h w 3"]) -> Float[Array, "h w"]:
     """BT.601 luma of an RGB image."""
     return 0.299 * image[..., 0] + 0.587 * image[..., 1] + 0.114 * image[..., 2]
 

@@ -58,7 +58,9 @@ class Analyzer:
 
     def locate(self, photos: Sequence[np.ndarray], boxes: Sequence[np.ndarray]) -> list[Candidates]:
         """A candidate for each of each photo's boxes."""
-        loose = [pipeline.candidates_in(self.model, own, np) for own in boxes]
+        loose = [
+            pipeline.candidates_in(self.model, own, photo.shape, np) for own, photo in zip(boxes, photos, strict=True)
+        ]
         located = pipeline.locate(self.model, _Batch(self, photos), loose)
         return [new or old for new, old in zip(located, loose, strict=True)]
 

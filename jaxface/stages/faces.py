@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
+from jaxtyping import Bool, Float
 
 from jaxface import ops
 from jaxface.io.columns import Column, cells_by_name
@@ -38,19 +39,19 @@ class Faces:
     (1, (68, 2), 1)
     """
 
-    boxes: Array
+    boxes: Float[Array, "*n 4"]
     """(N, 4): x0, y0, x1, y1 around the landmarks and the forehead, within the image."""
-    scores: Array
+    scores: Float[Array, " *n"]
     """(N,): confidence from 0 to 1."""
-    landmarks: Array
+    landmarks: Float[Array, "*n 68 2"]
     """(N, 68, 2) in iBUG order. Points of a face that the border cuts may lie outside the image."""
-    landmark_confidence: Array
+    landmark_confidence: Float[Array, "*n 68"]
     """(N, 68): the chance that each point lies within 4% of the face's side from where a person would mark it."""
     outputs: Mapping[str, Array]
     """Every head's arrays by name, each (N, ...)."""
-    valid: Array
+    valid: Bool[Array, " *n"]
     """(N,): which of a `Model`'s slots hold a face; the others hold zeros. All true from `analyze` and `measure`."""
-    overflow: Array
+    overflow: Bool[Array, "..."]
     """(): true when a `Model` had more candidates than slots, so that faces may be missing."""
     columns: tuple[Column, ...] = field(metadata=STATIC)
     """How `outputs` stand in a table."""

@@ -200,5 +200,7 @@ def _detect(model: Model, run: Slots) -> Detections:
 
 
 def _measure(model: Model, run: Slots, boxes: Any) -> Faces:
-    found = pipeline.measure(model, run, pipeline.locate(model, run, pipeline.candidates_in(model, boxes, run.xp)))
+    found = pipeline.measure(
+        model, run, pipeline.locate(model, run, pipeline.candidates_in(model, boxes, run.image.shape, run.xp))
+    )
     return assemble(found, columns_of(model.heads, found.outputs), run.image.shape, run.xp)

@@ -13,7 +13,9 @@ from jaxface.stages.patch import PATCH_SIZE
 if TYPE_CHECKING:
     from jaxface.stages.model import Model
 
-_LOCATING_ROUNDS = 2
+_WIDENING, _WHOLE_IMAGE = 1.2, 0.85
+"""The first refiner recovers better from a box that is too large than from one that is too small. So boxes are
+widened, though not beyond the view that a box around the whole image has."""
 
 
 class Schedule(Protocol):
@@ -42,17 +44,17 @@ def detect(model: "Model", run: Schedule) -> Any:
     return run.shortlist(found, run.on_patches(steps.verify, verifier, found, verifier.size))
 
 
-def candidates_in(model: "Model", boxes: Any, xp: Any) -> steps.Candidates:
-    """Another detector's boxes, with the score that leaves it to the refiners whether each holds a face."""
+def candidates_in(model: "Model", boxes: Any, size: tuple[int, ...], xp: Any) -> steps.Candidates:
+    """Any boxes in an image of `size`, with the score that leaves it to the refiners whether each holds a face."""
     even = model.calibration.offset / model.calibration.detector_slope
-    return steps.Candidates(steps.views_of(boxes, xp=xp), xp.full(len(boxes), even, xp.float32))
+    views = steps.views_of(boxes, xp=xp)
+    sides = xp.maximum(views.side, xp.minimum(_WIDENING * views.side, _WHOLE_IMAGE * max(size[:2])))
+    return steps.Candidates(views._replace(side=sides), xp.full(len(boxes), even, xp.float32))
 
 
 def locate(model: "Model", run: Schedule, candidates: Any) -> Any:
     """Candidates in loose boxes, framed as our own detector's would be."""
-    for _ in range(_LOCATING_ROUNDS):
-        candidates = run.on_patches(steps.locate, model.face_stages, candidates, PATCH_SIZE)
-    return candidates
+    return run.on_patches(steps.locate, model.face_stages, candidates, PATCH_SIZE)
 
 
 def measure(model: "Model", run: Schedule, candidates: Any) -> Any:

@@ -35,7 +35,7 @@ def results(folder):
 def test_every_function_and_every_shipped_file_has_a_case(results):
     functions = {name for name in ops.__all__ if inspect.isfunction(getattr(ops, name))}
     assert {row["name"] for row in results["cases"] if row["group"] == "op"} == functions
-    assert {path.stem for path in SHIPPED.iterdir()} <= set(NETWORKS)
+    assert {path.stem for path in SHIPPED.glob("*.safetensors") if "constants" not in path.stem} <= set(NETWORKS)
 
 
 def test_the_work_is_counted_over_all_devices(results):

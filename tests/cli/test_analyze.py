@@ -157,7 +157,7 @@ def test_ctrl_c_leaves_whole_rows_and_says_where_and_compiled_code_is_kept(photo
     assert process.returncode == 130
     assert all(row["y_67"] for row in rows)
     assert f"stopped after frame {rows[-1]['frame']} " in messages
-    assert any(Path(os.environ["JAX_COMPILATION_CACHE_DIR"]).glob("*measure_face*"))
+    assert any(Path(os.environ["JAX_COMPILATION_CACHE_DIR"]).glob("jaxface-measure-*"))
 
 
 def test_help_imports_no_jax():

@@ -12,6 +12,7 @@ from scenes import head, scene
 import jaxface
 from jaxface.cli import SAMPLE_PHOTO
 from jaxface.data.expression_sets import read_labels
+from jaxface.models.storage import read_constants
 
 
 def save(name, image):
@@ -50,6 +51,7 @@ def test_own_classes_become_the_columns(run, photo):
         "'=bare",
     )
     assert jaxface.analyze(masked, expression="run").expression_names == ["with mask"]
+    assert read_constants(Path("run/best.safetensors")).keys() == {"expression.margin", "expression.rise"}
     assert jaxface.load(expression="run").networks.expression.config.classes == ("=bare", "with mask")
 
     status, printed, _ = run("evaluate", "run", "--data", "data")

@@ -10,20 +10,19 @@ from jaxface.io.plots import plot_series, read_series
 from jaxface.io.results import FaceRecord, FrameRecord
 from jaxface.io.table_writer import TableWriter
 
-CLASSES = ("neutral", "happiness")
+COLUMNS = ("yaw_deg", "pitch_deg", "roll_deg", "mouth_state", "mouth_ratio", "expression", "p_neutral", "p_happiness")
 
 
 def record(source="a.mp4", frame=0, ids=(0,)):
-    points, pose = np.arange(136.0).reshape(68, 2) + 0.25, np.array([frame + 0.5, -2, 3])
+    cells = dict(zip(COLUMNS, (frame + 0.5, -2.0, 3.0, "open", 0.4, "neutral", 0.7, 0.3), strict=True))
     faces = [
-        FaceRecord(i, 0.9, np.arange(4.0), pose, "open", 0.4, "neutral", np.array([0.7, 0.3]), points, np.full(68, 0.5))
-        for i in ids
+        FaceRecord(i, 0.9, np.arange(4.0), np.arange(136.0).reshape(68, 2) + 0.25, np.full(68, 0.5), cells) for i in ids
     ]
     return FrameRecord(source, frame, frame / 30, faces)
 
 
 def written(path, *records):
-    with closing(TableWriter(path, CLASSES)) as writer:
+    with closing(TableWriter(path, COLUMNS)) as writer:
         for each in records:
             writer.write(each)
     return path

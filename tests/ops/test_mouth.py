@@ -68,11 +68,11 @@ def test_finite_when_collapsed(shape):
     is_finite(lambda s: [ops.mouth_ratio(s), *(ops.constrain_mouth(s, state) for state in range(3))], shape)
 
 
-def test_a_state_is_not_taken_for_probabilities():
+def test_a_state_is_not_taken_for_probabilities(unchecked):
     with pytest.raises(ValueError, match="probabilities"):
         ops.MouthConstraint().apply(drawn_face(), np.int32(2))
 
 
-def test_needs_68_points():
+def test_needs_68_points(unchecked):
     with pytest.raises(ValueError, match=r"\(5, 2\)"):
         ops.mouth_ratio(np.zeros((5, 2)))

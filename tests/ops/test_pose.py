@@ -48,7 +48,7 @@ def test_noisy_points_give_scipys_weighted_minimum(rng):
         return matrix(*least_squares(errors, [*next(poses), 9, 300, 200]).x[:3])
 
     cases = [(project(MODEL, p) + rng.normal(0, 5, (20, 2)), MODEL, rng.uniform(0, 2, 20)) for p in POSES[:3]]
-    agrees(lambda *a: ops.fit_rotation(*a, refinements=40), reference, cases, atol=5e-4)
+    agrees(ops.fit_rotation, reference, cases, atol=5e-4)
 
 
 def test_morphable_fit_gives_scipys_most_probable_rotation(rng):
@@ -83,6 +83,6 @@ def test_gradient_matches_finite_differences(rng):
     assert np.sum(jax.grad(yaw)(points) * direction) == pytest.approx(float(slope), abs=2e-3)
 
 
-def test_shapes_must_fit():
+def test_shapes_must_fit(unchecked):
     with pytest.raises(ValueError, match=r"\(7, 2\) and \(20, 3\)"):
         ops.fit_pose(np.zeros((7, 2)), MODEL)

@@ -21,7 +21,7 @@ def test_lbp(rng, dtype):
     assert ops.lbp(images[0]).dtype == np.uint8
 
 
-def test_lbp_refuses_colour():
+def test_lbp_refuses_colour(unchecked):
     with pytest.raises(ValueError, match=r"\(4, 4, 3\)"):
         ops.lbp(np.zeros((4, 4, 3)))
 

@@ -15,6 +15,6 @@ def test_finite_for_extreme_logits():
     is_finite(ops.tree_log_probs, np.array([1e4, -1e4]), np.array([[1e4, -1e4], [0, 0]]))
 
 
-def test_levels_must_fit():
+def test_levels_must_fit(unchecked):
     with pytest.raises(ValueError, match=r"\(3,\) and \(2, 5\)"):
         ops.tree_log_probs(np.zeros(3), np.zeros((2, 5)))

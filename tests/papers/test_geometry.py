@@ -25,4 +25,4 @@ def test_pose_from_3d_model(quick, data):
     assert all(row["mean_deg"] < 12 for row in results["aflw2000"]["true_points"].values())
     rows = results["frontal_photo"]["training"]["pitch_within_15"]
     assert rows["frontal"] != rows["average_face"]
-    assert rows["frontal"]["mean_deg"] < 1.5 * rows["default"]["mean_deg"]
+    assert rows["frontal"]["mean_deg"] < min(5, 1.5 * rows["default"]["mean_deg"])

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 import pytest
-from jaxface.training.papers import capsule_protocols
 from PIL import Image
 from scenes import head
 
+from jaxface.papers.lbp_capsules import protocols
 from jaxface.papers.lbp_capsules.haar import haar_crop
 
 HAS_HAAR = hasattr(cv2, "CascadeClassifier")
@@ -51,7 +51,7 @@ def test_without_the_extra_it_is_named(photo):
 def test_capsules_on_ck_plus(quick, ck_plus):
     results = quick("lbp_capsules", ck_plus, "--protocol", "CK+", "--networks", "capsnet")
     assert results["networks"]["capsnet"]["classes"] == ["happiness", "neutral", "surprise"]
-    protocol = capsule_protocols.ck_plus(ck_plus)
+    protocol = protocols.ck_plus(ck_plus)
     assert (len(protocol.training[0]), len(protocol.test[0])) == (112, 48)  # 70:30 of five times 32
 
 
@@ -63,7 +63,7 @@ def test_raf_db_keeps_its_official_split(tmp_path, photo):
         save(tmp_path / f"Image/aligned/{name}_aligned.jpg", photo[65:165, 175:275])
     (tmp_path / "EmoLabel").mkdir()
     (tmp_path / "EmoLabel/list_patition_label.txt").write_text("".join(f"{n}.jpg {c}\n" for n, c in rows.items()))
-    protocol = capsule_protocols.raf_db(tmp_path)
+    protocol = protocols.raf_db(tmp_path)
     assert (protocol.training[1].tolist(), protocol.test[1].tolist()) == ([[1, 0], [0, 1]], [1])
 
 

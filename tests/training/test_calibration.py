@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from jaxface.pipeline.networks import load_expression, load_large_expression
 from scipy.special import softmax
 
+import jaxface
+from jaxface.evaluation.classes import calibration_error
 from jaxface.runtime.batching import predict
-from jaxface.training.tasks.expression.calibration import best_factor, calibration_error
+from jaxface.training.tasks.expression.calibration import best_factor
 
 
 def test_the_factor_undoes_too_much_doubt(rng):
@@ -20,9 +21,12 @@ def test_gaps_in_different_bins_do_not_cancel():
     assert calibration_error(np.array([0.25, 0.25, 1, 1]), np.array([1, 0, 1, 0])) == pytest.approx(0.375)
 
 
-@pytest.mark.parametrize("load", [load_expression, load_large_expression])
-def test_logits_can_be_scaled_in_the_weights(rng, load):
-    network, crops = load(), rng.integers(0, 256, (2, 48, 48), np.uint8)
+@pytest.mark.parametrize("name", ["small", "large"])
+def test_logits_can_be_scaled_in_the_weights(rng, name):
+    network, crops = (
+        getattr(jaxface.load("accurate").networks.expression, name),
+        rng.integers(0, 256, (2, 48, 48), np.uint8),
+    )
     before = predict(network, crops)
     network.scale_logits(1.5)
     np.testing.assert_allclose(predict(network, crops), 1.5 * before, atol=0.01)

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from checks import drawn_face
 from flax import nnx
-from jaxface.pipeline.networks import load_detector, load_eyes, load_face_networks, load_verifier
 from scenes import EYES
 
+import jaxface
 from jaxface import ops
 from jaxface.cli import SAMPLE_PHOTO
 from jaxface.data.ict import MorphableShape
@@ -31,7 +31,7 @@ from jaxface.training.tasks.verifier.task import VerifierTask
 
 @pytest.fixture(scope="module")
 def networks():
-    return load_face_networks()
+    return jaxface.load().networks
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_points_move_with_their_pixels(side, mirror):
 
 def test_the_shipped_detector_fits_the_detector_tasks_targets(face, clean, photo):
     scenes = [face_scene(face), photo_scene(LabelledPhoto(SAMPLE_PHOTO, "astronaut", clean.boxes), photo)]
-    task, shipped = DetectorTask(DetectorConfig(), [(1, scenes)], scenes), load_detector()
+    task, shipped = DetectorTask(DetectorConfig(), [(1, scenes)], scenes), jaxface.load().networks.detector
     untrained = DetectorNet(shipped.config, rngs=nnx.Rngs(0))
     untrained.eval()
     after, before = losses(task, shipped), losses(task, untrained)
@@ -64,9 +64,9 @@ def test_the_shipped_detector_fits_the_detector_tasks_targets(face, clean, photo
     assert task.validate(shipped)["cell_ap"] > 0.8
 
 
-@pytest.mark.parametrize("index", range(3))
-def test_each_shipped_stage_fits_the_landmark_tasks_targets(face, networks, index):
-    stage = networks.cascade[index]
+@pytest.mark.parametrize("name", ["coarse", "fine", "lips"])
+def test_each_shipped_stage_fits_the_landmark_tasks_targets(face, networks, name):
+    stage = getattr(networks, name)
     examples = face_examples([face] * 8, stage.config, np.stack([face.points] * 8), read_photo)
     task = LandmarkTask(stage.config, Jitter(0.02, 0.05, 0.1), [(1, examples)], {"own": examples})
     assert losses(task, stage)["points"] < 1.2
@@ -74,7 +74,7 @@ def test_each_shipped_stage_fits_the_landmark_tasks_targets(face, networks, inde
 
 
 def test_the_shipped_eye_stage_fits_the_targets_of_either_eye(face):
-    stage = load_eyes()
+    stage = jaxface.load("accurate").networks.brows
     one, other = eye_examples([face], stage.config, face.points[None], read_photo)
     assert one.view.centre[0] < face.points[27, 0] < other.view.centre[0]
     task = LandmarkTask(stage.config, Jitter(0.02, 0.05, 0.1), [(1, [one, other])], {"one": [one], "other": [other]})
@@ -102,14 +102,22 @@ def test_five_points_frame_a_face_like_its_68(rng):
 
 
 def test_non_faces_keep_clear_of_the_face(photo, clean):
-    examples, _ = hard_views(load_detector(), [LabelledPhoto(SAMPLE_PHOTO, "astronaut", clean.boxes)] * 9, [photo] * 9)
+    examples, _ = hard_views(
+        jaxface.load().networks.detector, [LabelledPhoto(SAMPLE_PHOTO, "astronaut", clean.boxes)] * 9, [photo] * 9
+    )
     assert len(examples) > 9
     assert all(np.linalg.norm(e.view.centre - EYES) > 40 for e in examples if 50 < e.view.side < 200)
 
 
 def test_the_shipped_verifier_fits_the_labels_of_plain_and_mirrored_candidates(photo, clean):
-    labelled, verifier = LabelledPhoto(SAMPLE_PHOTO, "astronaut", clean.boxes), load_verifier(model="accurate")
-    examples = [example for example, _ in judged_candidates(load_detector(), [labelled], [photo], sides=(512, 400))]
+    labelled, verifier = (
+        LabelledPhoto(SAMPLE_PHOTO, "astronaut", clean.boxes),
+        jaxface.load("accurate").networks.verifier,
+    )
+    examples = [
+        example
+        for example, _ in judged_candidates(jaxface.load().networks.detector, [labelled], [photo], sides=(512, 400))
+    ]
     faces, others = ([e for e in examples if bool(e.face) == is_face] for is_face in (True, False))
     np.testing.assert_allclose([e.view.centre for e in faces], [[224, 128]] * 2, atol=10)
     task = VerifierTask(verifier.config, [(1, faces), (1, others)], examples)
@@ -145,5 +153,5 @@ def test_the_pose_task_recovers_the_poses_of_its_own_shape(rng, networks):
     assert task.validate(model)["score"] > -0.05
 
 
-def test_shapes_for_later_stages_are_the_pipelines(photo, face, networks):
-    assert ops.nme_outer_eyes(ShapeFitter(networks.cascade)([photo], face.points[None])[0], face.points) < 1
+def test_shapes_for_later_stages_are_the_pipelines(photo, face):
+    assert ops.nme_outer_eyes(ShapeFitter(jaxface.load())([photo], face.points[None])[0], face.points) < 1

@@ -1,7 +1,8 @@
 import threading
 
 import pytest
-from jaxface.pipeline.ahead import ahead
+
+from jaxface.runtime.prefetch import in_own_thread
 
 
 def test_items_come_in_order_and_then_the_error():
@@ -11,7 +12,7 @@ def test_items_come_in_order_and_then_the_error():
 
     seen = []
     with pytest.raises(OSError, match="torn"):
-        seen.extend(ahead(numbers(), 2))
+        seen.extend(in_own_thread(numbers(), 2))
     assert seen == [0, 1, 2, 3, 4]
 
 
@@ -26,9 +27,10 @@ def test_leaving_early_closes_the_source_and_ends_the_thread():
         finally:
             made.append("closed")
 
-    items = ahead(endless(), 2)
+    items = in_own_thread(endless(), 2)
     next(items)
     items.close()
     assert made[0] is not threading.current_thread()
-    assert made[3:] == ["closed"]
+    assert made[-1] == "closed"
+    assert len(made) <= 4  # one was asked for, and two were due unless leaving cancelled them
     assert threading.active_count() <= threads

@@ -17,6 +17,7 @@ from jaxface.data.large_poses import read_300w_lp
 from jaxface.data.records import split
 from jaxface.runtime.cutting import cut_window
 from jaxface.stages.canvas import place
+from jaxface.stages.slots import cut
 
 
 def only_shape(image):
@@ -65,14 +66,14 @@ def test_a_face_that_fills_the_photo(photo, clean, scale):
     assert ops.nme_outer_eyes((shape + 0.5) / scale - 0.5 + [176, 66], clean.landmarks[0]) < 5
 
 
-@pytest.mark.parametrize("cut", [np.s_[:, 205:], np.s_[:, :245], np.s_[92:], np.s_[:145]])
-def test_a_face_cut_by_the_border(photo, clean, cut):
-    left, top = np.mgrid[:512, :512][::-1].transpose(1, 2, 0)[cut][0, 0]
-    faces = jaxface.analyze(photo[cut])
+@pytest.mark.parametrize("part", [np.s_[:, 205:], np.s_[:, :245], np.s_[92:], np.s_[:145]])
+def test_a_face_cut_by_the_border(photo, clean, part):
+    left, top = np.mgrid[:512, :512][::-1].transpose(1, 2, 0)[part][0, 0]
+    faces = jaxface.analyze(photo[part])
     assert len(faces) == 1
     assert np.linalg.norm(faces.landmarks[0, 27:36] + [left, top] - clean.landmarks[0, 27:36], axis=1).max() < 4
     assert (faces.boxes >= 0).all()
-    assert (faces.boxes[0, 2:] < photo[cut].shape[1::-1]).all()
+    assert (faces.boxes[0, 2:] < photo[part].shape[1::-1]).all()
 
 
 @pytest.mark.parametrize("degrees", [-45, 45])
@@ -125,8 +126,11 @@ def test_a_result_does_not_depend_on_its_batch(photo):
     photos = [photo[8 * i :, 5 * i : 512 - 20 * (i % 3)] for i in range(9)]
     photos[3:3] = [photo[300:], scene((head(photo), 0, 0), (head(photo), 250, 40))]
     for image, batched in zip(photos, jaxface.analyze_many(photos), strict=True):
-        for a, b in zip(jax.tree.leaves(batched), jax.tree.leaves(jaxface.analyze(image)), strict=True):
-            np.testing.assert_allclose(a, b, atol=0.01)
+        for (path, a), b in zip(
+            jax.tree.leaves_with_path(batched), jax.tree.leaves(jaxface.analyze(image)), strict=True
+        ):
+            # LBP compares whole grey levels, so the last bit of a crop can flip one of its bits.
+            np.testing.assert_allclose(a, b, atol=0.01 if "expression" in jax.tree_util.keystr(path) else 2e-3)
 
 
 def test_an_unreadable_file_raises_in_its_turn(tmp_path):
@@ -148,18 +152,21 @@ def test_any_size_fits_one_of_six_canvases(rng):
 def test_the_host_cuts_windows_as_the_device_does(photo, origin, side):
     on_device = ops.resize_window(photo.astype(np.float32), np.array(origin), np.full(2, side), (64, 64))
     on_host = cut_window(photo, np.array(origin), side, 64)  # rounded to 8 bits up to three times
+    np.testing.assert_allclose(
+        cut(photo.astype(np.float32), np.array(origin), np.full(2, side), (64, 64)), on_device, atol=0.01
+    )
     np.testing.assert_allclose(on_host[1:-1, 1:-1], on_device[1:-1, 1:-1], atol=1.5)
 
 
 def test_batches_go_to_every_device():
     program = """
 import jax, numpy as np
-from jaxface.pipeline.batching import Batched
+from jaxface.runtime.programs import Program
 def scale(weight, x):
     return weight * x
-batched = Batched(scale, np.float32(2))
-assert batched([(np.float32(i),) for i in range(7)], 2) == [2 * i for i in range(7)]
-assert {device for f in batched._compiled.values() for device in f.output_shardings.device_set} == set(jax.devices())
+program = Program(scale, np.float32(2))
+assert program([(np.float32(i),) for i in range(7)], 2).tolist() == [2 * i for i in range(7)]
+assert {device for f in program._compiled.values() for device in f.output_shardings.device_set} == set(jax.devices())
 assert jax.device_count() == 3
 """
     environment = {**os.environ, "JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu"}

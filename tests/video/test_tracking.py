@@ -139,3 +139,24 @@ def test_a_slow_drift_leaves_no_ripple_from_the_batches_of_frames(track, photo):
     frames = track([scene((head(photo), 20 + i, 30)) for i in range(40)], codec="ffv1", smooth=False)
     left = np.array([frame.faces.landmarks[0, CORNERS, 0].mean() - frame.index for frame in frames[16:]])
     assert np.ptp(left.reshape(-1, 4).mean(axis=0)) < 0.04
+
+
+def test_a_tracker_fed_frame_by_frame_agrees_with_the_file(track, photo):
+    frames = [scene((head(photo), 20 + 2 * i, 30)) for i in range(12)] + [scene()]
+    tracker, buffer, fed = jaxface.Tracker(), np.zeros_like(frames[0]), []
+    for index, pixels in enumerate(frames):
+        buffer[:] = pixels
+        fed.append(tracker.update(buffer, 100 + index / 30))
+    assert (fed[3].index, fed[3].time_s, np.array_equal(fed[3].image, frames[3])) == (3, 100.1, True)
+    for ours, theirs in zip(fed, track(frames, codec="ffv1"), strict=True):
+        assert ours.ids.tolist() == theirs.ids.tolist()
+        np.testing.assert_allclose(ours.faces.landmarks, theirs.faces.landmarks, atol=1)
+    with pytest.raises(ValueError, match="backward"):
+        tracker.update(buffer, 99)
+
+
+def test_boxes_stand_in_for_the_detector(track, photo):
+    frames, second = [scene((head(photo), 20, 30), (other_head(photo), 300, 50))] * 6, [[340, 100, 440, 220]]
+    followed = track(frames, boxes=[[], second, [], [], second, []])
+    assert ids(followed) == [[]] + [[0]] * 5
+    assert all(nose_x(frame)[0] > 340 for frame in followed[1:])
