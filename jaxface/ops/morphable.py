@@ -26,7 +26,7 @@ def fit_morphable(
     rigid = np.concatenate([TURNS, np.eye(3)[None]])[:, :2]  # three turns and the scale
     prior = np.diag(np.r_[[1e-3] * len(rigid), [1] * len(modes)])
 
-    def refine(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+    def refine(_: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         rotation, c = state
         turned = safe.matmul(mean + jnp.sum(c[:, None, None] * modes, axis=0), rotation.T)
         flat = turned[:, :2]
