@@ -109,8 +109,9 @@ class Faces:
         points = np.hstack([found.landmarks[..., 0], found.landmarks[..., 1], found.landmark_confidence])
         before, after = ({name: cells[name] for name in names} for names in around_the_points(list(cells)))
         table = {**self._where(found), **before, **dict(zip(POINT_COLUMNS, points.T, strict=True)), **after}
-        numeric = [name for column in self.columns if column.shown_if and not column.labels for name in column.names]
-        return pandas.DataFrame(table).astype(dict.fromkeys(numeric, float))
+        for column in (column for column in self.columns if column.shown_if and not column.labels):
+            table |= {name: np.array(table[name], float) for name in column.names}  # empty cells become NaN
+        return pandas.DataFrame(table)
 
     def draw(self, image: Any, ids: Iterable[int] | None = None) -> np.ndarray:
         """A uint8 RGB copy of `image`, which is any photo that `analyze` takes, drawn as the command's `--draw` does.

@@ -48,7 +48,9 @@ def test_noisy_points_give_scipys_weighted_minimum(rng):
         return matrix(*least_squares(errors, [*next(poses), 9, 300, 200]).x[:3])
 
     cases = [(project(MODEL, p) + rng.normal(0, 5, (20, 2)), MODEL, rng.uniform(0, 2, 20)) for p in POSES[:3]]
-    agrees(ops.fit_rotation, reference, cases, atol=5e-4)
+    # With this much noise the default ten refinements stop about half a degree short of the exact minimum.
+    agrees(ops.fit_rotation, reference, cases, atol=0.02)
+    agrees(lambda *a: ops.fit_rotation(*a, refinements=40), reference, cases, atol=5e-4)
 
 
 def test_morphable_fit_gives_scipys_most_probable_rotation(rng):
