@@ -111,7 +111,7 @@ def test_json_lines_read_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda text: text.replace("yaw_deg", "yaw").encode(), "columns yaw_deg"),
+        (lambda text: text.replace("time_s", "time").encode(), "columns time_s"),
         (lambda text: text.replace(",1.5,", ",n/a,").encode(), "line 4: yaw_deg is 'n/a'"),
         (lambda text: text.encode("utf-16"), "UTF-16"),
         (lambda text: text.splitlines()[0].encode(), "no faces from a video"),
