@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from jaxface import stages as stages
     from jaxface.io.columns import Column as Column
     from jaxface.io.errors import MediaError as MediaError
+    from jaxface.measures.summaries import summarize as summarize
     from jaxface.ops import Pose as Pose
     from jaxface.runtime.loading import load as load
     from jaxface.runtime.loading import personal_shape as personal_shape
@@ -37,6 +38,7 @@ _HOMES = {
     "analyze_video": "video.tracker",
     "Tracker": "video.tracker",
     "Frame": "video.tracker",
+    "summarize": "measures.summaries",
     "load": "runtime.loading",
     "Model": "stages.model",
     "align": "stages.alignment",

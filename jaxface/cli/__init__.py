@@ -18,6 +18,7 @@ Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="Write every column to a .csv or .jsonl file instead of printing.")
 ]
 Run = Annotated[Path | None, typer.Option(metavar="RUN", help="Use this run of `jaxface train` for the stage.")]
+Table = Annotated[Path, typer.Argument(help="A .csv or .jsonl file that `analyze` wrote for videos.")]
 Data = Annotated[Path, typer.Option(metavar="DIR", exists=True, file_okay=False, help="Photos and their labels.")]
 
 
@@ -38,6 +39,12 @@ class Backbone(StrEnum):
     RESNET34 = "resnet34"
     INCEPTION_V3 = "inception_v3"
     VGG16 = "vgg16"
+
+
+class Picture(StrEnum):
+    PNG = "png"
+    PDF = "pdf"
+    SVG = "svg"
 
 
 class Preset(StrEnum):
@@ -96,15 +103,32 @@ def demo(
 
 @app.command()
 def plot(
-    table: Annotated[Path, typer.Argument(help="A .csv or .jsonl file that `analyze` wrote for videos.")],
+    table: Table,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Where to save. Default: TABLE-plots.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Default: TABLE-plots. For a single face, also a file."),
+    ] = None,
+    kind: Annotated[Picture | None, typer.Option("--format", case_sensitive=False, help="Default: png.")] = None,
+    panels: Annotated[
+        str | None, typer.Option(metavar="NAMES", help="Some of pose,gaze,eyes,mouth,blendshapes,expression.")
     ] = None,
 ) -> None:
-    """Plot pose, mouth and expression over time, one picture for each face."""
+    """Plot pose, gaze, eyes, mouth, blendshapes and expression over time, one picture for each face."""
     from jaxface.cli.plot import run
 
-    run(table, output or table.with_name(f"{table.stem}-plots"))
+    run(table, output or table.with_name(f"{table.stem}-plots"), kind, panels)
+
+
+@app.command()
+def summarize(
+    table: Table,
+    output: Output = None,
+    events: Annotated[bool, typer.Option("--events", help="A row for each event instead of each track.")] = False,
+) -> None:
+    """Sum up each track: time seen, blinks, shut eyes, the moving mouth, smiles, nods, shakes and looks."""
+    from jaxface.cli.summarize import run
+
+    run(table, output, events=events)
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """The `analyze` command: check the arguments, stream the results out, say how it went."""
 
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import closing
@@ -15,7 +14,7 @@ from jaxface.cli.libraries import set_up_libraries
 from jaxface.cli.printing import ShortTable, count, say, warnings_as_messages
 from jaxface.io.inputs import drawing_paths, find_sources, is_video, refuse_overwriting
 from jaxface.io.results import FrameRecord
-from jaxface.io.table_writer import TABLE_SUFFIXES, TableWriter
+from jaxface.io.table_writer import TableWriter, check_table_path
 
 
 @dataclass
@@ -49,10 +48,11 @@ def run(inputs: Sequence[str], output: Path | None, draw: Path | None, choices: 
     set_up_libraries(own_threads=True)
     from jaxface.cli.records import analyze_sources, count_records
     from jaxface.runtime.loading import get_analyzer
+    from jaxface.video.blink_marks import with_blink
 
     with warnings_as_messages():
         analyzer, tally = get_analyzer(**choices), _Tally()
-    columns = [name for column in analyzer.columns for name in column.names]
+    columns = [name for column in with_blink(analyzer.columns) for name in column.names]
     timed = any(map(is_video, sources))
     table = TableWriter(output, columns) if output else ShortTable(sources, timed=timed)
     try:
@@ -88,11 +88,9 @@ def _whereabouts(table: TableWriter | ShortTable, output: Path | None) -> str:
 
 
 def _check_outputs(sources: Sequence[str], output: Path | None, draw: Path | None, drawings: list[Path]) -> None:
-    refuse_overwriting(sources, [*drawings, *([output] if output else [])])
-    if output and (output.suffix.lower() not in TABLE_SUFFIXES or output.is_dir()):
-        raise ValueError(f"--output must be a file that ends in {' or '.join(TABLE_SUFFIXES)}, got {output}")
-    if output and output.exists() and not os.access(output, os.W_OK):
-        raise ValueError(f"{output} is read-only")
+    refuse_overwriting(sources, drawings)
+    if output:
+        check_table_path(output, sources)
     if draw and draw.exists() and not draw.is_dir():
         raise ValueError(f"--draw must be a folder, but {draw} is a file")
 

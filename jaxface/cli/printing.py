@@ -64,7 +64,24 @@ class ShortTable:
     def _print(self, source: str, when: str, rest: str) -> None:
         source = _shortened(source)
         line = "  ".join([source + " " * (self._width - cell_len(source)), *([when] if self._timed else []), rest])
-        print(line.encode(sys.stdout.encoding or "utf-8", "backslashreplace").decode(sys.stdout.encoding or "utf-8"))
+        _print(line)
+
+
+def print_table(rows: Sequence[Sequence[object]], digits: int = 2) -> None:
+    """Rows of equal length in columns, the first to the left and the others to the right. None is a dash."""
+    texts = [[_as_text(cell, digits) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
+        pads = [" " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)]
+        _print("  ".join([row[0] + pads[0], *(pad + text for pad, text in zip(pads[1:], row[1:], strict=True))]))
+
+
+def _as_text(cell: object, digits: int) -> str:
+    return "-" if cell is None else f"{cell:z.{digits}f}" if isinstance(cell, float) else _shortened(str(cell))
+
+
+def _print(line: str) -> None:
+    print(line.encode(sys.stdout.encoding or "utf-8", "backslashreplace").decode(sys.stdout.encoding or "utf-8"))
 
 
 def _shortened(source: str) -> str:

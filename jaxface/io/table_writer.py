@@ -5,10 +5,11 @@ import io
 import json
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from jaxface.io.inputs import refuse_overwriting
 from jaxface.io.results import FrameRecord, Layout
 
 TABLE_SUFFIXES = (".csv", ".jsonl")
@@ -39,8 +40,7 @@ class TableWriter:
         table = list(self._layout.rows(record))
         if self._is_csv:
             for row in table:
-                # A spreadsheet would run such a name as a formula. After "./" it is text, and the same path.
-                row[0] = "./" * record.source.startswith(_FORMULA_STARTS) + record.source
+                row[0] = _as_path(record.source)
                 for place in self._texts:
                     row[place] = _as_text(row[place])
             text = _csv(table)
@@ -62,16 +62,7 @@ class TableWriter:
             self._file = io.FileIO(self._path, "w")
             self._append(self._file, text)
             return
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self._path.with_name(f".jaxface-{os.getpid()}.partial")
-        try:
-            with io.FileIO(partial, "x") as file:
-                if self._path.exists():
-                    shutil.copymode(self._path, partial)
-                self._append(file, text)
-            partial.replace(self._path)
-        finally:
-            partial.unlink(missing_ok=True)
+        self._size = _replace(self._path, text)
         self._file = io.FileIO(self._path, "a")
 
     def _append(self, file: io.FileIO, text: str) -> None:
@@ -85,6 +76,48 @@ class TableWriter:
                 file.truncate(self._size)
             raise
         self._size += len(data)
+
+
+def check_table_path(path: Path, inputs: Sequence[str | Path]) -> None:
+    """Raise `ValueError` unless a table may be written there."""
+    refuse_overwriting(inputs, [path])
+    if path.suffix.lower() not in TABLE_SUFFIXES or path.is_dir():
+        raise ValueError(f"--output must be a file that ends in {' or '.join(TABLE_SUFFIXES)}, got {path}")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise ValueError(f"{path} is read-only")
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """A whole table whose first column is the source. A cell that a row lacks is empty."""
+    table = ([row.get(name) for name in columns] for row in rows)
+    if path.suffix.lower() == ".csv":
+        text = _csv([columns, *([_as_path(source), *map(_as_text, rest)] for source, *rest in table)])
+    else:
+        text = "".join(json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in table)
+    if path.exists() and not path.is_file():  # a pipe or a device
+        path.write_bytes(text.encode(errors="backslashreplace"))
+    else:
+        _replace(path.resolve(), text)
+
+
+def _replace(path: Path, text: str) -> int:
+    """An earlier file stays until the new one is whole. Returns the size in bytes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".jaxface-{os.getpid()}.partial")
+    try:
+        with partial.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, partial)
+            size = file.write(text.encode(errors="backslashreplace"))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return size
+
+
+def _as_path(source: Any) -> str:
+    """A spreadsheet would run some names as formulas. After "./" they are text, and the same path."""
+    return "./" * source.startswith(_FORMULA_STARTS) + source
 
 
 def _as_text(cell: Any) -> Any:

@@ -25,6 +25,7 @@ from jaxface.stages.forks import refuse_forked_process
 from jaxface.stages.inputs import checked_boxes
 from jaxface.stages.model import Model
 from jaxface.stages.presets import Folder
+from jaxface.video.blink_marks import BlinkMarker
 from jaxface.video.following import Follower, Shot, Tracked
 from jaxface.video.smoothing import Smoother
 
@@ -112,20 +113,22 @@ class Tracker:
         frontal: Photo | None = None,
     ) -> None:
         self._clip = _Clip(get_analyzer(model, detector, landmarks, expression, frontal), smooth)
-        self._time_s = -math.inf
+        self._time_s, self._blinks = -math.inf, BlinkMarker()
 
     def update(self, image: Photo, time_s: float, *, boxes: ArrayLike | None = None) -> Frame:
         """This image's `Frame`, at once. `time_s` is in seconds on any clock, and must not run backward.
 
         `boxes` (N, 4) stand in for the detector's in this frame: a face is taken up in each one that holds a face, and
         faces that are being followed go on without one.
+
+        Without the frames to come, `blink` is a guess: it starts late, and marks the start of a long closure too.
         """
         refuse_forked_process()
         if not (math.isfinite(time_s) and time_s >= self._time_s):
             raise ValueError(f"time_s must be finite and not run backward, got {time_s} after {self._time_s}")
         frame = VideoFrame(float(time_s), to_rgb(image).copy(), Fraction(1))  # a camera reuses its buffer
         shot, self._time_s = self._clip.shot(frame, boxes), time_s
-        return self._clip.finish([(frame, self._clip.follower.step(shot, {}))])[0]
+        return self._blinks.at_once(self._clip.finish([(frame, self._clip.follower.step(shot, {}))])[0])
 
 
 def track_video(
@@ -137,8 +140,7 @@ def track_video(
         closing(in_own_thread(_grouped(clip, Path(path), boxes, failures), 1)) as groups,
         closing(clip.follower.follow(groups)) as followed,
     ):
-        for tracked in followed:
-            yield from clip.finish(tracked)
+        yield from BlinkMarker().held_back(frame for tracked in followed for frame in clip.finish(tracked))
     if failures:
         raise failures[0]
 

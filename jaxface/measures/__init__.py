@@ -1,0 +1,1 @@
+"""What is worked out from results: events, summaries and symmetry."""
