@@ -7,7 +7,14 @@ MAX_PIXELS = 250_000_000
 
 
 class MediaError(ValueError):
-    """A photo or video cannot be read, or cannot be read to its end."""
+    """A `ValueError` for a photo or video that cannot be read, or not to its end. It has `path` and `reason`.
+
+    >>> try:
+    ...     jaxface.analyze("missing.jpg")
+    ... except jaxface.MediaError as error:
+    ...     print(error.reason)
+    there is no such local file or folder
+    """
 
     def __init__(self, path: Path | str, reason: str) -> None:
         super().__init__(path, reason)

@@ -13,6 +13,8 @@ FEATURE_WIDTH = 256
 
 @dataclass(frozen=True)
 class BackboneConfig:
+    """Chooses a `BackboneNet`. `backbone` is `resnet18`, `resnet34`, `inception_v3` or `vgg16`."""
+
     classes: tuple[str, ...]
     backbone: str
     crop_size: int

@@ -23,6 +23,8 @@ at their true scale one step would saturate the squash."""
 
 @dataclass(frozen=True)
 class CapsuleConfig:
+    """Chooses a `CapsuleNet`: by default the paper's LBP-CapsNet."""
+
     classes: tuple[str, ...]
     lbp: bool = True
     """Stack the local binary patterns on the grey image."""
@@ -64,21 +66,21 @@ class CapsuleNet(nnx.Module):
         return CROP_SIZE, CROP_SIZE
 
     def scale_logits(self, factor: float) -> None:
-        """Of the variant with `softmax`."""
+        """Multiply the logits by `factor`, in place. Only the variant with `softmax` has logits."""
         for _, parameter in nnx.to_flat_state(nnx.state(self.classify)):
             parameter[...] *= factor
 
     def maps(self, grey: jax.Array) -> jax.Array:
-        """(batch, 40, 40, 32), or (batch, 6, 6, 256) from the ResNet."""
+        """The feature maps: (batch, 40, 40, 32), or (batch, 6, 6, 256) from the ResNet."""
         channels = [grey, lbp_channel(grey)] if self.config.lbp else [grey]
         return self.trunk(4 * (jnp.stack(channels, axis=-1) - 0.5))
 
     def primary_capsules(self, grey: jax.Array) -> jax.Array:
-        """(batch, 1024, 8)."""
+        """The primary capsules, (batch, 1024, 8)."""
         return ops.squash(self.primary(self.maps(grey)).reshape(len(grey), PRIMARY_CAPSULES, PRIMARY_DIM))
 
     def class_capsules(self, grey: jax.Array) -> jax.Array:
-        """(batch, classes, 16)."""
+        """The capsules after routing, (batch, classes, 16)."""
         weights = _VOTE_SCALE * self.vote_weights[...].reshape(-1, CLASS_DIM, PRIMARY_DIM, PRIMARY_CAPSULES)
         layer = partial(ops.capsule_layer, weights=weights, iterations=self.config.routing_iterations)
         return jax.vmap(layer)(self.primary_capsules(grey).transpose(0, 2, 1))

@@ -17,6 +17,8 @@ from jaxface.ops import safe
 
 @dataclass(frozen=True)
 class FernConfig:
+    """The size of a `FernCascade`."""
+
     stages: int = 10
     ferns: int = 300
     """In each stage."""
@@ -57,6 +59,8 @@ class Stage(NamedTuple):
 
 
 class FernCascade(nnx.Module):
+    """68 landmarks by explicit shape regression (Cao et al.). `fit_ferns` trains one."""
+
     def __init__(self, config: FernConfig, *, rngs: nnx.Rngs | None = None) -> None:
         self.config = config
         ferns, depth, pixels, directions = config.ferns, config.depth, config.pixels, config.directions

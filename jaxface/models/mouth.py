@@ -40,8 +40,9 @@ class ColourRule(NamedTuple):
     palest: float
     """A pixel is white below this share of the crop's median saturation, if it is not dark."""
     parted_from: float
+    """The mouth is parted above this share of white pixels."""
     open_from: float
-    """Shares of white pixels."""
+    """It is open above this share."""
 
     def __call__(self, crop: jax.Array) -> jax.Array:
         """The state of one crop."""

@@ -35,10 +35,12 @@ REGIONS = (Region(0, 44, slice(0, 5)), Region(0, 30, slice(0, 3)), Region(14, 44
 
 @dataclass(frozen=True)
 class AlexNetConfig:
+    """Chooses a `ParallelAlexNet`: by default the paper's full model."""
+
     parallel: bool = True
-    """Otherwise the whole face's network alone."""
+    """Use three networks. If false, only the whole face's is used."""
     colour_split: bool = True
-    """Otherwise every network sees grey."""
+    """Give each network one colour channel. If false, all see grey."""
     normalisation: Literal["batch", "response", "none"] = "batch"
     """`response` is the original AlexNet's: local response normalisation, and dropout."""
     widths: tuple[int, int, int, int] = (24, 48, 64, 128)
@@ -77,7 +79,7 @@ class SmallAlexNet(nnx.Module):
 
 
 class ParallelAlexNet(nnx.Module):
-    """Eye centres, nose tip and mouth corners, the image's left first."""
+    """Locates five points: eye centres, nose tip and mouth corners, the image's left first."""
 
     def __init__(self, config: AlexNetConfig, *, rngs: nnx.Rngs) -> None:
         self.config = config
@@ -122,7 +124,12 @@ class ParallelAlexNet(nnx.Module):
 
 
 def load_parallel_alexnet() -> ParallelAlexNet:
-    """The full model, with the shipped weights."""
+    """The full model, with the shipped weights.
+
+    >>> from jaxface.papers.parallel_alexnet import load_parallel_alexnet, square_box
+    >>> jax.jit(load_parallel_alexnet().locate)(image, square_box(faces.boxes[0])).shape
+    (5, 2)
+    """
     return load_model(ParallelAlexNet, SHIPPED / "parallel-alexnet.safetensors")
 
 

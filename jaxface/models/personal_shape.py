@@ -19,7 +19,7 @@ class PersonalShapeConfig:
 
 
 class PersonalShape(nnx.Module):
-    """An `ops.shape_regression.ShapeRegression` of 68 points that can be stored."""
+    """An `ops.ShapeRegression` of 68 points that can be stored."""
 
     def __init__(self, config: PersonalShapeConfig, *, rngs: nnx.Rngs | None = None) -> None:
         self.config, count = config, config.components

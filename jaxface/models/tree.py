@@ -50,7 +50,10 @@ class IdentityBranches(nnx.Module):
 
 
 class TreeClassifier(nnx.Module):
-    """An expression network with identity branches beside it. Only `exported`, the former, is ever stored."""
+    """An expression network with identity branches beside it. Only the network, `exported`, is ever stored.
+
+    `seen` is boolean, (expressions, people): who was seen with which expression.
+    """
 
     def __init__(self, network: Trunk, seen: ArrayLike, *, rngs: nnx.Rngs) -> None:
         self.exported: Any = network

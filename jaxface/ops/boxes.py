@@ -15,7 +15,11 @@ def box_area(box: Float[Array, "... 4"]) -> Float[Array, "..."]:
 
 
 def box_iou(a: Float[Array, "... 4"], b: Float[Array, "... 4"]) -> Float[Array, "..."]:
-    """Intersection over union, broadcast over the leading axes."""
+    """Intersection over union, broadcast over the leading axes.
+
+    >>> float(jaxface.ops.box_iou(jnp.array([0.0, 0, 2, 2]), jnp.array([0.0, 0, 2, 1])))
+    0.5
+    """
     corners = [jnp.maximum(a[..., :2], b[..., :2]), jnp.minimum(a[..., 2:], b[..., 2:])]
     shared = box_area(jnp.concatenate(corners, axis=-1))
     return safe.divide(shared, box_area(a) + box_area(b) - shared)

@@ -12,7 +12,11 @@ _PART = 32
 
 
 def squash(s: Float[Array, "... d"]) -> Float[Array, "... d"]:
-    """`s |s| / (1 + |s|^2)`: keep the direction and map the length into [0, 1)."""
+    """`s |s| / (1 + |s|^2)`: keep the direction and map the length into [0, 1).
+
+    >>> np.asarray(jaxface.ops.squash(jnp.array([0.0, 2.0]))).round(3)
+    array([0. , 0.8], dtype=float32)
+    """
     length = safe.norm(s, keepdims=True)
     return s * (length / (1 + length**2))
 
@@ -22,6 +26,9 @@ def dynamic_routing(votes: Float[Array, "i j d"], *, iterations: int = 3) -> Flo
 
     Each input divides itself among the outputs by a softmax, whose logits grow with the dot product
     of its vote and the output. Gradients flow through every iteration.
+
+    >>> jaxface.ops.dynamic_routing(jnp.ones((32, 8, 16))).shape
+    (8, 16)
     """
     if votes.ndim != 3:
         raise ValueError(f"votes must have shape (I, J, D), got {votes.shape}")

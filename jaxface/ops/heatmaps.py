@@ -11,7 +11,7 @@ def soft_argmax(logits: Float[Array, "h w n"]) -> Float[Array, "n 2"]:
 
 
 def heatmap_variance(logits: Float[Array, "h w n"]) -> Float[Array, " n"]:
-    """The mean squared distance from that mean, in cells."""
+    """The mean squared distance from `soft_argmax`, in cells, under the softmax of each map."""
     return jnp.maximum(jnp.sum(_moment(logits, 2) - _moment(logits, 1) ** 2, axis=-1), 0)
 
 

@@ -34,6 +34,9 @@ def mouth_ratio(shape: Float[Array, "68 2"]) -> Float[Array, ""]:
     """The gap between the inner lips (62, 66) over that between the outer ones (51, 57).
 
     Both are measured along the face's vertical. Lips that cross, or have no height, give 0.
+
+    >>> print(f"{jaxface.ops.mouth_ratio(faces.landmarks[0]):.1f}")
+    0.4
     """
     inner, outer = _gaps(shape)
     return jnp.maximum(safe.divide(inner, outer), 0)
@@ -50,6 +53,10 @@ def constrain_mouth(shape: Float[Array, "68 2"], state: ArrayLike) -> Float[Arra
 
     A shape that is in that state comes back as it is. Outer lips that have collapsed or crossed are
     parted first, since no ratio can hold without them.
+
+    >>> closed = jaxface.ops.constrain_mouth(faces.landmarks[0], 0)
+    >>> int(jaxface.ops.mouth_state(closed))
+    0
     """
     return _bound_mouth(shape, jnp.asarray(_LOWEST)[state], jnp.asarray(_HIGHEST)[state])
 
@@ -58,8 +65,9 @@ class MouthConstraint(NamedTuple):
     """How a classifier's opinion bounds the mouth ratio. The fields may be traced."""
 
     closed_below: float = CLOSED_BELOW
+    """A closed mouth's ratio is kept below this: the paper's first lambda, 0.1 by default."""
     open_above: float = OPEN_ABOVE
-    """The paper's two lambdas."""
+    """An open mouth's ratio is kept above this: the paper's second lambda, 0.35 by default."""
     hold_parted: bool = True
     """Keep a parted mouth within its state, which the paper leaves free."""
     sure_from: float = 0.0

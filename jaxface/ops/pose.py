@@ -19,7 +19,7 @@ _Rows = list[list[Array]]
 
 
 class Pose(NamedTuple):
-    """Degrees, as in AFLW2000: R = Rx(-pitch) Ry(-yaw) Rz(-roll)."""
+    """A head's angles in degrees, as in AFLW2000: R = Rx(-pitch) Ry(-yaw) Rz(-roll)."""
 
     yaw_deg: Array
     """Positive with the nose toward the image's left."""
@@ -52,7 +52,15 @@ def rotation_to_pose(rotation: Float[Array, "3 3"]) -> Pose:
 
 
 def fit_pose(points: Float[Array, "n 2"], model: Float[Array, "n 3"]) -> Pose:
-    """The pose under which `model`, scaled, shifted and projected in parallel, is closest to `points`."""
+    """The pose under which `model`, scaled, shifted and projected in parallel, is closest to `points`.
+
+    `points` are pixels. `model` has x to the right, y up and z toward the viewer.
+
+    >>> corners = jnp.array([[0.0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]])
+    >>> pixels = jnp.array([[0.0, 0], [86.6, 0], [0, -100], [-50, 0]])
+    >>> print(f"{jaxface.ops.fit_pose(pixels, corners).yaw_deg:.0f}")
+    30
+    """
     return rotation_to_pose(fit_rotation(points, model))
 
 

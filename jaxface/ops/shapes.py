@@ -16,6 +16,7 @@ MIRROR_FIVE = np.array([1, 0, 2, 4, 3])
 """The same for `five_points`."""
 
 MOUTH = slice(48, 68)
+"""The slice of a shape that holds the mouth's 20 points."""
 
 _FOREHEAD = 0.22
 """How far a face's box reaches above the brows, as a share of the distance from brows to chin."""

@@ -17,6 +17,9 @@ def lbp(image: Real[Array, "h w"]) -> UInt8[Array, "h w"]:
 
     Bits run clockwise from the top-left neighbour (128) to the left one (1). The border is repeated
     outward.
+
+    >>> int(jaxface.ops.lbp(jnp.array([[9, 0, 0], [9, 5, 0], [0, 0, 0]]))[1, 1])
+    129
     """
     if image.ndim != 2:
         raise ValueError(f"lbp takes one grey image (H, W), got shape {image.shape}")

@@ -22,13 +22,14 @@ _LOW_PITCH, _SEARCH_WEIGHT = 10, 0.75
 
 
 class Angles(NamedTuple):
-    """Degrees about x (pitch), y (yaw) and z (roll), for R = Rz(gamma) Ry(beta) Rx(alpha)."""
+    """Niu's angles: degrees about x (pitch), y (yaw) and z (roll), for R = Rz(gamma) Ry(beta) Rx(alpha)."""
 
     alpha_deg: Array
     beta_deg: Array
     gamma_deg: Array
 
     def rotation(self) -> Float[Array, "3 3"]:
+        """The matrix R."""
         angles = jnp.deg2rad(jnp.array(self))
         (ca, cb, cg), (sa, sb, sg) = jnp.cos(angles), jnp.sin(angles)
         return jnp.array(
@@ -40,6 +41,7 @@ class Angles(NamedTuple):
         )
 
     def pose(self) -> Pose:
+        """The same rotation in jaxface's angles."""
         return rotation_to_pose(self.rotation())
 
 
@@ -90,7 +92,7 @@ def join_angles(linear: Angles, searched: Angles) -> Angles:
 
 
 def two_step_angles(points: Float[Array, "7 2"], model: Float[Array, "7 3"]) -> Angles:
-    """Both steps, joined."""
+    """The paper's method: `linear_angles`, then `search_angles`, joined by `join_angles`."""
     linear = linear_angles(points, model)
     return join_angles(linear, search_angles(points, model, linear))
 

@@ -9,7 +9,10 @@ from jaxface.ops.similarity import Transform
 
 
 class View(NamedTuple):
+    """A square of an image, which may be turned."""
+
     centre: Float[Array, " 2"]
+    """(x, y), in pixels."""
     side: Float[Array, ""]
     """In pixels."""
     down: Float[Array, " 2"]

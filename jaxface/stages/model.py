@@ -114,15 +114,16 @@ class Model:
         `columns` say how its outputs stand in a table; by default each value gets a column. `needs` names the earlier
         heads whose outputs it reads, so that `only` keeps them. `smoothing` says what happens in video:
 
-        - `"landmarks"`: the head runs again on the smoothed points. If it cuts a crop, it gets a low-pass of 2.5 Hz.
+        - `"landmarks"`, the default: the head runs again on the smoothed points. If it cuts a crop, it gets a low-pass
+          filter of 2.5 Hz instead.
         - A number: its float outputs pass through a low-pass filter with that cutoff in Hz.
         - None: each frame keeps its own values.
 
         A head may have attributes of these three names instead.
 
-        >>> extended = model.with_head("size", lambda face: {"side": face.view.side})
-        >>> extended(image).outputs["side"].shape
-        (2,)
+        >>> extended = model.only().with_head("size", lambda face: {"side": face.view.side})
+        >>> list(extended(image).outputs)
+        ['side']
         """
         if not (smoothing in (FROM_LANDMARKS, None) or (isinstance(smoothing, int | float) and smoothing > 0)):
             raise ValueError(f'smoothing must be "landmarks", a cutoff in Hz above 0, or None; got {smoothing!r}')

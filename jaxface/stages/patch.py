@@ -56,13 +56,15 @@ class Patch(NamedTuple):
     """
 
     full: jax.Array
+    """(256, 256, 3): floats from 0 to 1. Prefer `crop`, which also works inside `Mirrored`."""
     half: jax.Array
+    """(128, 128, 3): the same at half the size."""
     mirrored: Any = None
     """A boolean that says whether crops show the patch's mirror image; None stands for false."""
 
     @classmethod
     def of(cls, pixels: jax.Array) -> "Patch":
-        """From floats (256, 256, 3)."""
+        """The patch of these pixels: floats (256, 256, 3) from 0 to 1."""
         pixels = jnp.asarray(pixels)
         return cls(pixels, ops.shrink(pixels, 2))
 

@@ -100,7 +100,7 @@ class Face:
     """One fitted face, as a head sees it. Coordinates are the image's pixels."""
 
     landmarks: jax.Array
-    """(68, 2)."""
+    """(68, 2): x and y."""
     landmark_confidence: jax.Array
     """(68,): from 0 to 1."""
     view: ops.View
@@ -124,6 +124,11 @@ class Face:
         It is centred on the view, or on the mean of the landmarks `around`, and then moved up by `rise` sides. Beyond
         the image's edge, the edge is repeated. It is cut from the face's `Patch`, so it holds about 120 pixels of
         detail across the face at most, and margins up to 1.5 are safe at any roll. `jaxface.align` has neither limit.
+
+        >>> def lip_colour(face):
+        ...     return {"lip_colour": face.crop(16, margin=0.3, around=slice(48, 68)).mean(axis=(0, 1))}
+        >>> jax.eval_shape(model.only().with_head("lips", lip_colour), image).outputs["lip_colour"].shape
+        (2, 3)
         """
         if self._pixels is None:
             raise NoPixelsError

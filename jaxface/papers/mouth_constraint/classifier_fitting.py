@@ -57,7 +57,7 @@ class MouthTask:
 
 
 def fit_colour_rule(crops: np.ndarray, states: np.ndarray) -> ColourRule:
-    """The three thresholds that are right most often."""
+    """The rule that gives the right `states` (N,) most often, for mouth crops (N, 16, 32, 3) from 0 to 255."""
     white_shares = jax.jit(jax.vmap(ColourRule.white_share, (None, 0)))
     floats, tried = jnp.asarray(crops / 255, jnp.float32), {}
     for palest in np.arange(0.4, 1.0, 0.05).round(2).tolist():

@@ -13,6 +13,8 @@ from jaxface.ops.shapes import mirror_shapes
 
 @dataclass(frozen=True)
 class Boosting:
+    """The settings of `fit_ferns`."""
+
     starts: int = 10
     """Starting shapes for each face, and as many for its mirror image."""
     rate: float = 0.3
