@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxface.ops import safe
+from jaxface.ops.meshes import on_any_mesh
 from jaxface.ops.shapes import face_down
 
 CLOSED_BELOW, OPEN_ABOVE = 0.1, 0.35
@@ -48,6 +49,7 @@ def mouth_state(shape: Float[Array, "68 2"]) -> Int[Array, ""]:
     return (ratio >= CLOSED_BELOW).astype(jnp.int32) + (ratio > OPEN_ABOVE)
 
 
+@on_any_mesh
 def constrain_mouth(shape: Float[Array, "68 2"], state: ArrayLike) -> Float[Array, "68 2"]:
     """Move the inner lips along the face's vertical, just far enough that the mouth is in `state`.
 

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxface.ops import safe
+from jaxface.ops.meshes import on_any_mesh
 from jaxface.ops.pose import Pose, invert_symmetric, rotation_to_pose, standardised
 
 SEVEN = np.array([36, 39, 42, 45, 33, 48, 54])
@@ -68,6 +69,7 @@ def linear_angles(points: Float[Array, "7 2"], model: Float[Array, "7 3"]) -> An
     return Angles(*jnp.rad2deg(jnp.array([alpha, beta, gamma])))
 
 
+@on_any_mesh
 def search_angles(points: Float[Array, "7 2"], model: Float[Array, "7 3"], start: Angles) -> Angles:
     """Step two: the pitch and yaw of least reprojection error, within 11 degrees of `start` and to a tenth of one."""
     seen, solid = _centred(points, model)

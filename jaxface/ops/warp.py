@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Real
 
+from jaxface.ops.meshes import on_any_mesh
 from jaxface.ops.similarity import Transform, transform_points
 
 
@@ -35,6 +36,7 @@ def pixel_grid(shape: tuple[int, int]) -> Float[Array, "y x 2"]:
     return jnp.stack(jnp.meshgrid(jnp.arange(shape[1]), jnp.arange(shape[0])), axis=-1).astype(jnp.float32)
 
 
+@on_any_mesh
 def resize_window(
     image: Float[Array, "h w c"], origin: Real[Array, " 2"], extent: Real[Array, " 2"], shape: tuple[int, int]
 ) -> Float[Array, "y x c"]:
@@ -60,6 +62,7 @@ def footprints(origin: Any, extent: Any, shape: tuple[int, int], size: tuple[int
     return matrices
 
 
+@on_any_mesh
 def shrink(image: Real[Array, "h w c"], factor: int) -> Float[Array, "y x c"]:
     """The mean of each `factor` by `factor` block. Both sides must be multiples of `factor`."""
     height, width, channels = image.shape

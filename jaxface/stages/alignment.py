@@ -9,10 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxface import ops
+from jaxface.ops.meshes import on_any_mesh
 from jaxface.stages.forks import refuse_forked_process
 from jaxface.stages.inputs import checked_image
 from jaxface.stages.patch import Window, window_around
-from jaxface.stages.pytrees import is_traced, on_any_mesh
+from jaxface.stages.pytrees import is_traced
 from jaxface.stages.slots import cut
 
 _ROOM = 1.5

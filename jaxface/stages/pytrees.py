@@ -1,7 +1,6 @@
 """Stages as pytrees: what is weight and what is setting, and running them on any mesh."""
 
 import dataclasses
-import functools
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast, dataclass_transform
@@ -10,10 +9,8 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax.core import Tracer
-from jax.sharding import PartitionSpec
 
 T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
 
 STATIC = {"static": True}
 """The metadata of a field that holds a setting: `dataclasses.field(metadata=STATIC)`."""
@@ -73,25 +70,6 @@ def pytree(kind: type[T]) -> type[T]:
 
 def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(tree))
-
-
-def on_any_mesh(function: F) -> F:
-    """For a function of one example: leave a mesh's Explicit axes to the compiler while it runs.
-
-    Explicit axes ask for a sharding at each reshape and look-up. Positional arguments are pytrees, keywords settings.
-    """
-
-    @functools.wraps(function)
-    def run(*arguments: Any, **settings: Any) -> Any:
-        arrays = [leaf for leaf in jax.tree.leaves(arguments) if isinstance(leaf, jax.Array)]
-        meshes = [jax.sharding.get_abstract_mesh(), *(jax.typeof(array).sharding.mesh for array in arrays)]
-        if (mesh := next((mesh for mesh in meshes if mesh.explicit_axes), None)) is None:
-            return function(*arguments, **settings)
-        with jax.sharding.use_abstract_mesh(mesh):
-            automatic = functools.partial(function, **settings)
-            return jax.sharding.auto_axes(automatic, axes=mesh.explicit_axes, out_sharding=PartitionSpec())(*arguments)
-
-    return cast(F, run)
 
 
 def trainable(stage: T) -> tuple[dict[str, jax.Array], Callable[[Mapping[str, Any]], T]]:

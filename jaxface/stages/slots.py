@@ -9,13 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxface import ops
+from jaxface.ops.meshes import on_any_mesh
 from jaxface.ops.warp import footprints
 from jaxface.stages import steps
 from jaxface.stages.canvas import place
 from jaxface.stages.fingerprint import fingerprint
 from jaxface.stages.forks import refuse_forked_process
 from jaxface.stages.patch import window_around
-from jaxface.stages.pytrees import is_traced, on_any_mesh, packed
+from jaxface.stages.pytrees import is_traced, packed
 from jaxface.stages.steps import Candidates, Measurement
 
 if TYPE_CHECKING:

@@ -1,3 +1,5 @@
+from itertools import cycle
+
 import jax
 import numpy as np
 import pytest
@@ -39,7 +41,7 @@ def test_exact_points_give_the_exact_pose(count):
 
 
 def test_noisy_points_give_scipys_weighted_minimum(rng):
-    poses = iter(POSES[:3])
+    poses = cycle(POSES[:3])
 
     def reference(points, model, weights):
         def errors(p):

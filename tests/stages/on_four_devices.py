@@ -8,17 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 from PIL import Image
+from suite.op_cases import op_cases
 
 import jaxface
 from jaxface.cli import SAMPLE_PHOTO
 from jaxface.stages import Face, Fit, Patch
 from jaxface.stages.patch import Window
 
-photo, split = np.asarray(Image.open(SAMPLE_PHOTO), np.float32) / 255, PartitionSpec("batch")
+photo, split = np.asarray(Image.open(SAMPLE_PHOTO), np.float32) / 255, PartitionSpec("data")
 images = np.stack([photo[:256, 90 + 4 * i : 346 + 4 * i] for i in range(4)])
 fast, accurate = (jaxface.load(name, max_faces=1) for name in ("fast", "accurate"))
 box, shape = np.float32([[75, 60, 185, 180]]), jnp.asarray(jaxface.analyze(images[0]).landmarks[0])
-explicit, auto = (jax.make_mesh((4,), ("batch",), (kind,)) for kind in (AxisType.Explicit, AxisType.Auto))
+explicit, auto = (jax.make_mesh((4,), ("data",), (kind,)) for kind in (AxisType.Explicit, AxisType.Auto))
 
 
 def each_stage(image):
@@ -66,4 +67,7 @@ for part in (accurate, each_stage, slope):
         if name in ("explicit", "shard_map"):
             with context():
                 report[name]["traced"] = report[name].get("traced", 0) + bool(jax.jit(function).trace(inputs).out_info)
+report["explicit"]["ops"] = sum(
+    bool(w.function.lower(*w.arguments)) for w in (c.make(4, "float32", explicit) for c in op_cases())
+)
 print(json.dumps(report))

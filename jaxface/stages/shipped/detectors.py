@@ -10,8 +10,9 @@ from jaxface import ops
 from jaxface.models.detector import LARGEST_FACE, DetectorNet
 from jaxface.models.verifier import SIZE, Verifier
 from jaxface.ops import safe
+from jaxface.ops.meshes import on_any_mesh
 from jaxface.stages.protocols import Detections
-from jaxface.stages.pytrees import STATIC, on_any_mesh, pytree
+from jaxface.stages.pytrees import STATIC, pytree
 
 _PYRAMID_STEP = 4
 _MAX_IOU = 0.3

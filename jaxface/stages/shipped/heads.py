@@ -11,8 +11,9 @@ from jaxface.models.backbone_net import BackboneNet
 from jaxface.models.expression import ExpressionNet
 from jaxface.models.expression_panel import ExpressionPanel
 from jaxface.models.pose import PoseModel
+from jaxface.ops.meshes import on_any_mesh
 from jaxface.stages.protocols import Face, Outputs
-from jaxface.stages.pytrees import STATIC, on_any_mesh, pytree
+from jaxface.stages.pytrees import STATIC, pytree
 
 MOUTH_STATES = ("closed", "parted", "open")
 

@@ -10,9 +10,10 @@ import numpy as np
 from jaxface import ops
 from jaxface.models.eyes import EYE, OTHER_EYE, EyeConfig, EyeStage
 from jaxface.models.landmarks import STRIDE, LandmarkStage, ResNetStage
+from jaxface.ops.meshes import on_any_mesh
 from jaxface.stages.patch import PATCH_SIZE, Patch
 from jaxface.stages.protocols import Fit, Refiner
-from jaxface.stages.pytrees import STATIC, on_any_mesh, pytree
+from jaxface.stages.pytrees import STATIC, pytree
 
 
 @pytree
