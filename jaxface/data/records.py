@@ -55,7 +55,8 @@ def photos_in(folder: Path) -> list[Path]:
     """The photos in a folder and below it, in name order. The pictures in a run's folder are not data."""
     if not folder.is_dir():
         raise ValueError(f"there is no folder {folder}")
-    paths = [Path(source) for source in find_sources([str(folder)])[0] if not is_video(source)]
+    # Not in natural order: a run's split and the fingerprint by which it is resumed depend on this one.
+    paths = sorted(Path(source) for source in find_sources([str(folder)])[0] if not is_video(source))
     return [path for path in paths if not _is_chart(path)]
 
 

@@ -16,9 +16,11 @@ class MediaError(ValueError):
     there is no such local file or folder
     """
 
-    def __init__(self, path: Path | str, reason: str) -> None:
-        super().__init__(path, reason)
+    def __init__(self, path: Path | str, reason: str, frame: int = 0) -> None:
+        super().__init__(path, reason, frame)
         self.path, self.reason = path, reason
+        self.frame = frame
+        """The number of the first frame or page that could not be read."""
 
     def __str__(self) -> str:
         return f"{self.path}: {self.reason}"

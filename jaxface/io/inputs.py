@@ -1,35 +1,91 @@
 """From the paths that a user gave to the files to analyse, and to the names of their drawings."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+
+from jaxface.io.decoding.containers import open_video
+from jaxface.io.errors import MediaError
+from jaxface.io.photos import count_pages
 
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
 PHOTO_SUFFIXES |= {".heic", ".heif", ".hif", ".avif", ".pgm", ".ppm"}
-VIDEO_SUFFIXES = {".mp4", ".m4v", ".3gp", ".mov", ".mkv", ".avi", ".webm"}
+VIDEO_SUFFIXES = {
+    *(".mp4", ".m4v", ".3gp", ".3g2", ".mov", ".qt", ".f4v", ".mj2", ".mkv", ".webm", ".avi", ".divx"),
+    *(".flv", ".m2ts", ".m2t", ".tod", ".trp", ".mpg", ".mpeg", ".mpe", ".m1v", ".m2v", ".m2p", ".mpv"),
+    *(".vob", ".vro", ".wmv", ".asf", ".wtv", ".dvr-ms", ".ogv", ".ogm", ".rmvb", ".mxf", ".gxf", ".dv"),
+    *(".dif", ".dav", ".amv", ".h264", ".264", ".h265", ".265", ".hevc", ".h263", ".vvc", ".obu", ".ivf"),
+    *(".mjpeg", ".mjpg", ".y4m", ".nut", ".nsv", ".cine"),
+}
+_VIDEO_OR_TEXT = {".ts", ".mts", ".mod"}
+"""Source code has these suffixes too."""
+_PERHAPS_VIDEO = {".ogg", ".rm", ".dat", ".swf", ".ser"}
 _DRAWN_PHOTO, _DRAWN_VIDEO = ".faces.jpg", ".faces.mp4"
+_DRAWING = re.compile(r"\.faces(\.\d+)?\.jpg$|\.faces\.mp4$")
 _LONGEST_NAME = 230
 """In bytes: file systems allow 255, and a suffix is added."""
 
 
 def is_video(source: str | Path) -> bool:
-    return Path(source).suffix.lower() in VIDEO_SUFFIXES
+    """By its suffix, or by its content where the suffix does not tell."""
+    path = Path(source)
+    if (suffix := path.suffix.lower()) in PHOTO_SUFFIXES | VIDEO_SUFFIXES:
+        return suffix in VIDEO_SUFFIXES
+    with suppress(OSError, MediaError):
+        if suffix in _VIDEO_OR_TEXT:
+            with path.open("rb") as file:
+                return b"\0" in (head := file.read(4096)) or b"\xff" in head
+        if path.is_file() and not count_pages(path, 1):
+            with open_video(path):
+                return True
+    return suffix in _VIDEO_OR_TEXT
 
 
-def find_sources(inputs: Sequence[str], drawings: Path | None = None) -> tuple[list[str], int]:
+def is_clip(source: str | Path, *, frames: bool = False) -> bool:
+    """Whether it is followed through time: a video, and with `frames` a folder or a photo of several pages."""
+    return is_video(source) or (frames and (os.path.isdir(source) or count_pages(Path(source), 2) > 1))
+
+
+def find_sources(inputs: Sequence[str], drawings: Path | None = None, *, frames: bool = False) -> tuple[list[str], int]:
     """Each file once, in order, and how many files in folders were passed over.
 
     A file named in `inputs` is always taken, as is a folder that cannot be listed: reading it says why.
-    Earlier drawings in the folder `drawings` are passed over.
+    Earlier drawings in the folder `drawings` are passed over. With `frames`, a folder stands for the photos in it.
     """
     sources, passed_over = {}, 0
     for given in inputs:
-        for source, wanted in _walk(Path(given), drawings, ()) if given and os.path.isdir(given) else [(given, True)]:
+        is_folder = bool(given) and os.path.isdir(given)
+        for source, wanted in _walk(Path(given), drawings, ()) if is_folder else [(given, True)]:
+            if frames and is_folder and Path(source).suffix.lower() in PHOTO_SUFFIXES:
+                source, wanted = os.path.dirname(source) or ".", wanted and not _DRAWING.search(source)
             if wanted:
                 sources.setdefault(os.path.abspath(source), source)
             passed_over += not wanted
     return list(sources.values()), passed_over
+
+
+def frames_in(folder: Path) -> list[Path]:
+    """The photos of a folder that is read as a clip, in order. Subfolders are clips of their own."""
+    try:
+        photos = [path for path in _listing(folder) if path.suffix.lower() in PHOTO_SUFFIXES and _is_media(path)]
+    except OSError as error:
+        raise MediaError(folder, f"cannot open it: {error.strerror}") from error
+    return [path for path in photos if not (os.path.isdir(path) or _DRAWING.search(path.name))]
+
+
+def _listing(folder: Path) -> list[Path]:
+    """In natural order: `2` comes before `10`."""
+    return sorted(folder.iterdir(), key=lambda path: (re.sub("[0-9]+", lambda n: n[0].zfill(30), path.name), path.name))
+
+
+def _is_media(path: Path) -> bool:
+    if path.name.startswith("._"):
+        return False
+    suffix = path.suffix.lower()
+    return is_video(path) if suffix in _VIDEO_OR_TEXT | _PERHAPS_VIDEO else suffix in PHOTO_SUFFIXES | VIDEO_SUFFIXES
 
 
 def _walk(folder: Path, drawings: Path | None, above: tuple[Path, ...]) -> Iterator[tuple[str, bool]]:
@@ -37,7 +93,7 @@ def _walk(folder: Path, drawings: Path | None, above: tuple[Path, ...]) -> Itera
     if real in above:  # a link back up the tree
         return
     try:
-        paths = sorted(folder.iterdir())
+        paths = _listing(folder)
     except OSError:
         yield str(folder), True
         return
@@ -48,29 +104,34 @@ def _walk(folder: Path, drawings: Path | None, above: tuple[Path, ...]) -> Itera
             inside = _walk(path, drawings, (*above, real))
             yield from ((source, wanted and not hidden) for source, wanted in inside)
             continue
-        is_media = path.suffix.lower() in PHOTO_SUFFIXES | VIDEO_SUFFIXES and not path.name.startswith("._")
-        is_drawing = holds_drawings and path.name.endswith((_DRAWN_PHOTO, _DRAWN_VIDEO))
-        yield str(path), is_media and not is_drawing
+        yield str(path), _is_media(path) and not (holds_drawings and _DRAWING.search(path.name))
 
 
-def drawing_paths(sources: Sequence[str], folder: Path) -> dict[str, Path]:
+def drawing_paths(sources: Sequence[str], folder: Path, *, frames: bool = False) -> dict[str, Path]:
     """A different file in `folder` for each source. Subfolders below the sources' common one are kept."""
-    paths = {source: Path(os.path.abspath(source)) for source in sources if os.path.isfile(source)}
+    paths = {source: Path(os.path.abspath(source)) for source in sources}
+    paths = {source: path for source, path in paths.items() if os.path.isfile(path) or (frames and os.path.isdir(path))}
     if not paths:
         return {}
     root = os.path.commonpath([path.parent for path in paths.values()])
-    stems = Counter((str(path.with_suffix("")).casefold(), is_video(path)) for path in paths.values())
+    suffixes = {path: _DRAWN_VIDEO if is_clip(path, frames=frames) else _DRAWN_PHOTO for path in paths.values()}
+    stems = Counter((str(path.with_suffix("")).casefold(), suffixes[path]) for path in paths.values())
     targets, taken = {}, set()
     for source, path in paths.items():
         # `a.jpg` and `a.png` side by side keep their suffixes.
-        name = path.stem if stems[str(path.with_suffix("")).casefold(), is_video(path)] == 1 else path.name
+        suffix = suffixes[path]
+        name = path.stem if stems[str(path.with_suffix("")).casefold(), suffix] == 1 and path.is_file() else path.name
         name = os.fsencode(name)[:_LONGEST_NAME].decode(errors="ignore")
-        suffix = _DRAWN_VIDEO if is_video(path) else _DRAWN_PHOTO
         while str(target := folder / path.parent.relative_to(root) / (name + suffix)).casefold() in taken:
             name += "_"
         taken.add(str(target).casefold())
         targets[source] = target
     return targets
+
+
+def page_drawing(first: Path, page: int) -> Path:
+    """Where a page is drawn: `a.faces.jpg`, then `a.faces.1.jpg` and so on."""
+    return first.with_suffix(f".{page}.jpg") if page else first
 
 
 def refuse_overwriting(sources: Sequence[str | Path], outputs: Sequence[Path]) -> None:

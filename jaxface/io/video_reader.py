@@ -1,82 +1,112 @@
-"""The frames of a video file, upright and with their times."""
+"""The frames of a clip, upright and with their numbers and times. A clip is a video file, or photos in order."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import av
 import numpy as np
-from av.container import InputContainer
-from av.error import FFmpegError
-from av.video.reformatter import VideoReformatter
 
-from jaxface.io.errors import MAX_PIXELS, MediaError, require_content, too_large
-from jaxface.io.video_timeline import Timeline
+from jaxface.io.decoding.containers import open_video
+from jaxface.io.decoding.frame_pixels import FramePixels
+from jaxface.io.decoding.timeline import Timeline
+from jaxface.io.errors import MediaError
+from jaxface.io.inputs import frames_in, is_video
+from jaxface.io.photos import read_first_page, read_pages
+from jaxface.io.selection import WHOLE, Selection
 
-# Only containers that hold their own frames, and no protocol: a playlist can name any file or host.
-_OPTIONS = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "none"}
+_SQUARE = Fraction(1)
+
+_Offer = tuple[float, Callable[[], tuple[np.ndarray, Fraction]] | str]
+"""A frame's time, and a way to get its pixels and their aspect, or the reason why there are none."""
 
 
 class VideoFrame(NamedTuple):
     time_s: float
-    """From the first frame."""
+    """From the clip's first frame."""
     pixels: np.ndarray | None
-    """uint8 RGB, or None if the frame is damaged."""
-    pixel_aspect: Fraction
+    """uint8 RGB, or None if the frame is damaged or missing."""
+    pixel_aspect: Fraction = _SQUARE
     """A pixel's width over its height."""
+    number: int = 0
+    """From 0 at the clip's first frame, whichever frames are read."""
+    error: str | None = None
+    """Why there are no pixels."""
 
 
-def read_video(path: Path) -> Iterator[VideoFrame]:
-    """Every frame in order. A clip that is cut short gives its good frames, then raises `MediaError`."""
-    require_content(path)
+def read_video(path: Path, selection: Selection = WHOLE) -> Iterator[VideoFrame]:
+    """The selected frames in order, and every damaged one of the range.
+
+    A clip that is cut short gives its good frames, then raises `MediaError`.
+    """
+    number, time_s, given = 0, 0.0, False
     try:
-        with path.open("rb") as file, _open(file, path) as container:
-            first, aspect = None, container.streams.video[0].sample_aspect_ratio or Fraction(1)
-            colours = VideoReformatter()  # setting one up costs more than converting a small frame
-            for time, frame in Timeline(container, path):
-                first = time if first is None else first
-                picture = (None, aspect) if frame is None or frame.is_corrupt else _upright(frame, aspect, colours)
-                yield VideoFrame(float(time - first), *picture)
-            if first is None:
-                raise MediaError(path, "the video has no frames")
-    except (FFmpegError, OSError) as error:
-        raise MediaError(path, f"cannot read the video: {error.strerror}") from error
+        with closing(_offers(path, selection)) as offers:
+            for time_s, offer in offers:
+                if selection.has_ended(time_s):
+                    break
+                if selection.has_begun(time_s) and (isinstance(offer, str) or number % selection.every == 0):
+                    yield _take(offer, number, time_s)
+                    given = True
+                number += 1
+    except MediaError as error:
+        raise MediaError(path, error.reason, number) from error
+    if not number:
+        raise MediaError(path, "the video has no frames")
+    if not given:
+        ended = "" if selection.has_ended(time_s) else f": its last frame is at {time_s:.3f} s"
+        raise MediaError(path, f"the video has no frame in the range that was asked for{ended}", number)
 
 
-def count_frames(path: Path) -> int | None:
-    """About how many frames the header promises, for a progress bar."""
+def count_frames(path: Path, selection: Selection = WHOLE) -> int | None:
+    """About how many frames will be read, for a progress bar."""
     try:
-        require_content(path)
-        with path.open("rb") as file, _open(file, path) as container:
-            stream = container.streams.video[0]
-            return stream.frames or round((container.duration or 0) / av.time_base * (stream.average_rate or 0)) or None
-    except (MediaError, OSError):
+        if selection.frames and path.is_dir():
+            count, rate = len(frames_in(path)), selection.frames
+        else:
+            with open_video(path) as (_, container, stream):
+                rate = float(stream.average_rate or stream.guessed_rate or 0)
+                count = stream.frames or (container.duration or 0) / av.time_base * rate
+    except MediaError:
         return None
+    last = count if selection.end is None else min(count, selection.end * rate)
+    return max(0, round((last - selection.start * rate) / selection.every)) or None
 
 
-def _open(file: BinaryIO, path: Path) -> InputContainer:
+def _take(offer: Callable[[], tuple[np.ndarray, Fraction]] | str, number: int, time_s: float) -> VideoFrame:
+    if isinstance(offer, str):
+        return VideoFrame(time_s, None, number=number, error=offer)
     try:
-        # Opening decodes a first frame to learn the format, so the limit has to hold there too.
-        options = {"max_pixels": str(MAX_PIXELS)}
-        container = av.open(file, "r", options=options, container_options=_OPTIONS, metadata_errors="replace")
-    except FFmpegError as error:
-        raise MediaError(path, "not an MP4, MOV, MKV, AVI or WebM video, or cut off before its index") from error
-    if not container.streams.video or container.streams.video[0].codec_context is None:
-        container.close()
-        raise MediaError(path, "the file holds no video that can be decoded")
-    if container.streams.video[0].width * container.streams.video[0].height > MAX_PIXELS:
-        container.close()
-        raise too_large(path)
-    return container
+        return VideoFrame(time_s, *offer(), number)
+    except MediaError as error:
+        return VideoFrame(time_s, None, number=number, error=f"{Path(error.path).name}: {error.reason}")
 
 
-def _upright(frame: av.VideoFrame, aspect: Fraction, colours: VideoReformatter) -> tuple[np.ndarray, Fraction]:
-    """The pixels and their aspect, turned and mirrored as the display matrix says."""
-    pixels = colours.reformat(frame, format="rgb24", threads=1).to_ndarray()
-    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
-        return pixels, aspect
-    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5]
-    if abs(b) > abs(a):
-        pixels, aspect, a, d = pixels.swapaxes(0, 1), 1 / aspect, c, b
-    return np.ascontiguousarray(pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]), aspect
+def _offers(path: Path, selection: Selection) -> Generator[_Offer, None, None]:
+    if path.is_dir():
+        if not selection.frames:
+            raise MediaError(path, "this is a folder; to read its photos as a clip, give `frames`, their rate")
+        for index, photo in enumerate(frames_in(path)):
+            yield index / selection.frames, partial(_single_photo, photo)
+    elif selection.frames and not is_video(path):
+        for index, page in enumerate(read_pages(path)):
+            yield index / selection.frames, page.reason if isinstance(page, MediaError) else partial(_square, page)
+    else:
+        with open_video(path) as video:
+            pixels_of = FramePixels(video.stream)
+            for time_s, frame in Timeline(video, path, selection.start):
+                yield time_s, frame if isinstance(frame, str) else partial(pixels_of, frame)
+
+
+def _single_photo(path: Path) -> tuple[np.ndarray, Fraction]:
+    pixels, has_more = read_first_page(path)
+    if has_more:
+        raise MediaError(path, "it has several pages, so it is not one frame")
+    return _square(pixels)
+
+
+def _square(pixels: np.ndarray) -> tuple[np.ndarray, Fraction]:
+    return pixels, _SQUARE

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from jaxface.io.inputs import drawing_paths, find_sources, refuse_overwriting
+from jaxface.data.records import photos_in
+from jaxface.io.inputs import drawing_paths, find_sources, page_drawing, refuse_overwriting
 
 
 @pytest.fixture
@@ -25,9 +26,23 @@ def test_folders_are_searched_and_other_files_counted(make):
     assert find_sources(["in", "./in/a.mov", "named.dat"]) == ([*media, "named.dat"], 4)
 
 
+def test_folders_are_in_natural_order_but_training_keeps_the_order_of_released_runs(make):
+    names = make("in/s2/f.jpg", "in/s2/f1.jpg", "in/s2/f02.jpg", "in/s2/f10.jpg", "in/s2-b/a.jpg", "in/s10/a.jpg")
+    assert find_sources(["in"])[0] == names
+    assert photos_in(Path("in")) == [Path(names[index]) for index in (5, 0, 2, 1, 3, 4)]
+
+
+def test_with_a_rate_each_folder_of_photos_is_one_source(make):
+    make("in/a.1/1.png", "in/a.1/2.png", "in/a.2/1.png", "in/b.mp4", "in/notes.txt")
+    sources, passed_over = find_sources(["in"], frames=True)
+    assert (sources, passed_over) == (["in/a.1", "in/a.2", "in/b.mp4"], 1)
+    drawings = drawing_paths(sources, Path("out"), frames=True).values()
+    assert [path.as_posix() for path in drawings] == ["out/a.1.faces.mp4", "out/a.2.faces.mp4", "out/b.faces.mp4"]
+
+
 def test_only_earlier_drawings_are_passed_over_in_the_drawing_folder(make):
-    make("in/a.jpg", "in/out/a.faces.jpg", "in/out/mine.jpg")
-    assert find_sources(["in"], Path("in/out")) == (["in/a.jpg", "in/out/mine.jpg"], 1)
+    make("in/a.jpg", "in/out/a.faces.jpg", "in/out/mine.jpg", page_drawing(Path("in/out/a.faces.jpg"), 12))
+    assert find_sources(["in"], Path("in/out")) == (["in/a.jpg", "in/out/mine.jpg"], 2)
 
 
 def test_every_source_has_a_drawing_of_its_own(make):

@@ -7,9 +7,10 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+from clips import counting, encode, shown
 from scenes import write_clip
 
-from jaxface.io import video_reader
+from jaxface.io.decoding import containers
 from jaxface.io.errors import MediaError
 from jaxface.io.video_reader import count_frames, read_video
 from jaxface.io.video_writer import VideoWriter
@@ -87,8 +88,18 @@ def test_a_damaged_frame_keeps_its_place(tmp_path, suffix, codec, index):
     path.write_bytes(path.read_bytes().replace(packet, b"\xee" * len(packet)))
     frames = list(read_video(path))
     np.testing.assert_allclose([frame.time_s for frame in frames], np.arange(40) / 30, atol=1e-3)
-    assert any(frame.pixels is None for frame in frames)
+    # Without its first picture, a clip whose frames are all predicted from that one has nothing to show.
+    assert 0 < sum(frame.pixels is None for frame in frames) < (20 if index or codec == "mjpeg" else 41)
     assert all(frame.pixels is not None for frame in frames[: index // 2])
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_a_damaged_first_picture_costs_the_frames_up_to_the_next_key_frame(tmp_path, suffix):
+    path = encode(tmp_path / f"a.{suffix}", counting(40), "libx264")
+    with av.open(str(path)) as container:
+        packet = bytes(next(container.demux(video=0)))
+    path.write_bytes(path.read_bytes().replace(packet, b"\xee" * len(packet)))
+    assert [shown(frame) for frame in read_video(path)] == [None] * 12 + list(range(12, 40))
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv"])
@@ -111,13 +122,13 @@ def test_files_without_video_are_named_as_such(tmp_path):
     with wave.open(str(tmp_path / "sound.avi"), "w") as sound:
         sound.setparams((1, 2, 8000, 0, "NONE", ""))
         sound.writeframes(bytes(800))
-    for name, cause in [("empty.mp4", "empty"), ("notes.mp4", "not an MP4"), ("sound.avi", "not an MP4")]:
+    for name, cause in [("empty.mp4", "empty"), ("notes.mp4", "not a video"), ("sound.avi", "holds no video")]:
         assert cause in until_error(tmp_path / name)[1]
 
 
 def test_frames_over_the_pixel_limit_are_refused(tmp_path, monkeypatch):
     path = write_clip(tmp_path / "a.mp4", numbered(2))
-    monkeypatch.setattr(video_reader, "MAX_PIXELS", 96 * 64 - 1)
+    monkeypatch.setattr(containers, "MAX_PIXELS", 96 * 64 - 1)
     assert "limit" in until_error(path)[1]
 
 
@@ -128,6 +139,8 @@ def test_urls_and_playlists_open_nothing(tmp_path, monkeypatch):
         url = f"http://127.0.0.1:{server.getsockname()[1]}/a.mp4"
         playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{url}\n#EXT-X-ENDLIST\n"
         lists = {"a.m3u8": playlist, "a.mp4": playlist, "b.mp4": "ffconcat version 1.0\nfile real.mp4\n"}
+        lists["c.ts"] = playlist.replace(url, "real.mp4")
+        lists["a.sdp"] = f"v=0\nc=IN IP4 127.0.0.1\nm=video {server.getsockname()[1]} RTP/AVP 32\n"
         for name, text in lists.items():
             (tmp_path / name).write_text(text)
         for name in (url, *lists):

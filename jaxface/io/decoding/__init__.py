@@ -1,0 +1,1 @@
+"""What the readers of photos and video need to know about formats."""
