@@ -116,6 +116,14 @@ def test_blocks_dropped_from_a_broadcast_are_a_loss(clip, tmp_path):
     assert any(number is None for _, _, number in found)
 
 
+def test_whole_packets_dropped_from_h264_are_a_loss(clip, tmp_path):
+    with av.open(str(clip("h264.flv"))) as container:
+        start, end = [packet.pos for packet in container.demux(video=0)][25:32:6]
+    found = rows(spoiled(clip("h264.flv"), tmp_path, lambda content: content[:start] + content[end:]))
+    assert [row[:2] for row in found] == [row[:2] for row in whole()]
+    assert sum(number is None for _, _, number in found) >= 6
+
+
 @pytest.mark.parametrize("name", ["a.mkv", "a.webm", "a.avi"])
 def test_a_hole_up_to_the_last_frame_has_its_rows(clip, tmp_path, name):
     with av.open(str(clip(name))) as container:

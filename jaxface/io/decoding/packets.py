@@ -12,8 +12,8 @@ from av.error import FFmpegError
 from av.format import Flags
 
 from jaxface.io.decoding.containers import OpenVideo
-from jaxface.io.decoding.hidden_packets import hidden_packets
 from jaxface.io.decoding.losses import Ledger
+from jaxface.io.decoding.packet_headers import header_reader
 
 _STALLS = 5000
 """After this many errors at one place in the file, the demuxer will not get past it."""
@@ -55,12 +55,14 @@ class Packets:
         return self._timed(chain(head, pieces))
 
     def _pieces(self) -> Iterator[Piece]:
-        is_hidden, after_loss = hidden_packets(self._stream.codec_context), False
+        header_of, after_loss = header_reader(self._stream.codec_context), False
         for packet in self._demux():
             after_loss |= packet is None or self.ledger.enter(packet)
             if packet is not None and packet.stream_index == self._stream.index:
-                is_frame = not (is_hidden(memoryview(packet)) or packet.is_discard)
-                yield Piece(packet, is_frame, after_loss or packet.is_corrupt)
+                header = header_of(memoryview(packet))
+                # Where the container would show a loss, a jump in the codec's numbers is an edit.
+                after_loss |= packet.is_corrupt or (header.follows_loss and self.ledger.needs_decoder)
+                yield Piece(packet, not (header.is_hidden or packet.is_discard), after_loss)
                 after_loss = False
 
     def _demux(self) -> Iterator[av.Packet | None]:

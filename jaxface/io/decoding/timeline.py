@@ -111,6 +111,8 @@ class Timeline:
 
     def _is_in_doubt(self, pieces: list[Piece]) -> bool:
         """Whether it takes the decoder to number these as it would in a run through the whole clip."""
+        if any(piece.near_loss for piece in pieces):
+            return True
         if not self._ledger.needs_decoder:
             return False
         times = sorted(piece.time for piece in pieces[:-1] if piece.is_frame)

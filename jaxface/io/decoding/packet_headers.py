@@ -1,38 +1,60 @@
-"""Packets that add no frame to a clip, told from their first bytes so that frames can be counted without decoding."""
+"""What a packet's first bytes tell, so that frames can be counted without decoding them."""
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
 import av
 
 _START_CODE = re.compile(b"\0\0\1")
-_SLICES, _SEQUENCE_PARAMETERS = (1, 5), 7
+_SLICE, _FRESH_SLICE, _SEQUENCE_PARAMETERS = 1, 5, 7
 _PROFILES_WITH_CHROMA_FORMAT = {44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 244}
 
 
-def hidden_packets(codec: av.VideoCodecContext) -> Callable[[memoryview], bool]:
-    """A test to be called on each of the stream's packets in turn."""
+class Header(NamedTuple):
+    is_hidden: bool = False
+    """Whether the packet adds no frame to the clip."""
+    follows_loss: bool = False
+
+
+class _Slice(NamedTuple):
+    number: int
+    """Rises by one with each frame that others are predicted from."""
+    field: int | None
+    """0 for the top field, 1 for the bottom one, None for a whole frame."""
+    is_fresh_start: bool
+
+
+def header_reader(codec: av.VideoCodecContext) -> Callable[[memoryview], Header]:
+    """To be called on each of the stream's packets in turn."""
     if codec.name == "h264":
-        return _SecondFields(codec.extradata or b"")
+        return _H264(codec.extradata or b"")
     if codec.name == "vp8":  # its alternate reference frames are stored, but never shown
-        return lambda packet: not packet[0] & 0x10
-    return lambda _: False
+        return lambda packet: Header(is_hidden=not packet[0] & 0x10)
+    return lambda _: Header()
 
 
-class _SecondFields:
+class _H264:
     """Interlaced H.264 may store each half of a frame in a packet of its own. See sections 7.3.2 and 7.3.3 of H.264."""
 
     def __init__(self, header: bytes) -> None:
         self._length_bytes = 1 + (header[4] & 3) if len(header) > 8 and header[0] == 1 else 0
-        self._number_bits, self._plane_bits, self._has_fields = 0, 0, False
-        self._awaited: tuple[int, int] | None = None
+        self._number_bits = self._plane_bits = 0
+        self._has_fields = self._may_skip_numbers = False
+        self._last: _Slice | None = None
         self._read(iter([memoryview(header[8:])]) if self._length_bytes else self._units(memoryview(header)))
 
-    def __call__(self, packet: memoryview) -> bool:
-        field = self._read(self._units(packet))
-        is_second = field is not None and field == self._awaited
-        self._awaited = None if is_second or field is None else (field[0], 1 - field[1])
-        return is_second
+    def __call__(self, packet: memoryview) -> Header:
+        last, now = self._last, self._read(self._units(packet))
+        self._last = now
+        if last is None or now is None:
+            return Header()
+        if now.number == last.number and {now.field, last.field} == {0, 1}:
+            self._last = now._replace(field=None)
+            return Header(is_hidden=True)
+        skipped = (now.number - last.number) % 2**self._number_bits > 1
+        return Header(follows_loss=skipped and not (now.is_fresh_start or self._may_skip_numbers))
 
     def _units(self, packet: memoryview) -> Iterator[memoryview]:
         if not self._length_bytes:
@@ -42,23 +64,19 @@ class _SecondFields:
             yield packet[self._length_bytes :]
             packet = packet[self._length_bytes + length :]
 
-    def _read(self, units: Iterator[memoryview]) -> tuple[int, int] | None:
-        """If the first slice is of a field: its frame's number, and 1 for the bottom field or 0 for the top."""
-        try:
+    def _read(self, units: Iterator[memoryview]) -> _Slice | None:
+        """Up to the first slice."""
+        with suppress(IndexError, ValueError):  # damage is for the decoder to report
             for unit in units:
                 if (kind := unit[0] & 31) == _SEQUENCE_PARAMETERS:
                     self._read_parameters(_Bits(unit[1:1024]))
-                elif kind in _SLICES:
-                    return self._read_slice(_Bits(unit[1:32])) if self._has_fields else None
-        except (IndexError, ValueError):  # damage is for the decoder to report
-            pass
+                elif kind in (_SLICE, _FRESH_SLICE):
+                    bits = _Bits(unit[1:16])
+                    bits.skip_numbers(3)
+                    bits.fixed(self._plane_bits)
+                    number = bits.fixed(self._number_bits)
+                    return _Slice(number, bits.fixed(1) if bits.fixed(self._has_fields) else None, kind == _FRESH_SLICE)
         return None
-
-    def _read_slice(self, bits: "_Bits") -> tuple[int, int] | None:
-        bits.skip_numbers(3)
-        bits.fixed(self._plane_bits)
-        number = bits.fixed(self._number_bits)
-        return (number, bits.fixed(1)) if bits.fixed(1) else None
 
     def _read_parameters(self, bits: "_Bits") -> None:
         profile = bits.fixed(24) >> 16
@@ -70,7 +88,7 @@ class _SecondFields:
             bits.fixed(1)
             for index in range(bits.fixed(1) * (12 if full_chroma else 8)):
                 _skip_scaling_list(bits, bits.fixed(1) * (16 if index < 6 else 64))
-        self._number_bits = bits.number() + 4
+        self._number_bits = min(bits.number(), 12) + 4
         if (order_type := bits.number()) == 0:
             bits.skip_numbers(1)
         elif order_type == 1:
@@ -78,7 +96,7 @@ class _SecondFields:
             bits.skip_numbers(2)
             bits.skip_numbers(bits.number())
         bits.skip_numbers(1)
-        bits.fixed(1)
+        self._may_skip_numbers = bool(bits.fixed(1))
         bits.skip_numbers(2)
         self._has_fields = not bits.fixed(1)
 
