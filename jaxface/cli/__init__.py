@@ -55,6 +55,10 @@ def _for_expression(*names: str, **settings: Any) -> Any:
     return typer.Option(*names, rich_help_panel="Expression only", case_sensitive=False, **settings)
 
 
+def _for_clips(*names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="Clips", **settings)
+
+
 def _show_version(wanted: bool) -> None:
     if wanted:
         print(f"jaxface {jaxface.__version__}")
@@ -68,11 +72,17 @@ def _options(
     """Face boxes, 68 landmarks, mouth state, head pose and expression, offline."""
 
 
-@app.command()
-def analyze(
+@app.command("analyze")
+def analyze_inputs(  # importing the module `analyze` would replace a function of that name
     inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Photos, videos, or folders to search.")],
     output: Output = None,
     draw: Annotated[Path | None, typer.Option(metavar="DIR", help="Save annotated photos and videos here.")] = None,
+    start: Annotated[float, _for_clips(metavar="S", help="Begin at this second of each clip.")] = 0,
+    end: Annotated[float | None, _for_clips(metavar="S", help="Stop before this second.")] = None,
+    every: Annotated[int, _for_clips(metavar="N", help="Analyse frames 0, N, 2N and so on.")] = 1,
+    frames: Annotated[
+        float | None, _for_clips(metavar="FPS", help="Track each folder of photos as a clip at this rate.")
+    ] = None,
     smooth: Annotated[bool, typer.Option(help="Smooth each face over time in videos.")] = True,
     model: Annotated[
         str, typer.Option(metavar="fast|accurate|DIR", help="`accurate` is four times slower. DIR: a saved model.")
@@ -86,10 +96,12 @@ def analyze(
 ) -> None:
     """Analyse every face in photos and videos."""
     from jaxface.cli.analyze import run
+    from jaxface.io.selection import Selection
 
     model = model.lower() if model.lower() in ("fast", "accurate") else model
     choices = {"model": model, "detector": detector, "landmarks": landmarks, "expression": expression}
-    raise typer.Exit(run(inputs, output, draw, choices | {"frontal": frontal}, smooth=smooth))
+    selection = Selection(start, end, every, frames)
+    raise typer.Exit(run(inputs, output, draw, choices | {"frontal": frontal}, selection, smooth=smooth))
 
 
 @app.command()
@@ -98,7 +110,7 @@ def demo(
     draw: Annotated[Path, typer.Option(metavar="DIR", help="Save the annotated photo here.")] = Path("out"),
 ) -> None:
     """Analyse and draw the bundled photo."""
-    analyze([str(SAMPLE_PHOTO)], output, draw)
+    analyze_inputs([str(SAMPLE_PHOTO)], output, draw)
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """The `analyze` command: check the arguments, stream the results out, say how it went."""
 
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import closing
@@ -12,8 +13,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 
 from jaxface.cli.libraries import set_up_libraries
 from jaxface.cli.printing import ShortTable, count, say, warnings_as_messages
-from jaxface.io.inputs import drawing_paths, find_sources, is_video, refuse_overwriting
+from jaxface.io.inputs import drawing_paths, find_sources, is_clip, refuse_overwriting
 from jaxface.io.results import FrameRecord
+from jaxface.io.selection import WHOLE, Selection
 from jaxface.io.table_writer import TableWriter, check_table_path
 
 
@@ -35,13 +37,26 @@ class _Tally:
         return f"after {frame}{self.last.source}"
 
 
-def run(inputs: Sequence[str], output: Path | None, draw: Path | None, choices: dict[str, Any], *, smooth: bool) -> int:
+def run(
+    inputs: Sequence[str],
+    output: Path | None,
+    draw: Path | None,
+    choices: dict[str, Any],
+    selection: Selection,
+    *,
+    smooth: bool,
+) -> int:
     """Returns the exit status: 0, 1 if some input could not be read, 2 if writing failed, 130 after Ctrl-C."""
-    sources, passed_over = find_sources(inputs, draw)
+    sources, passed_over = find_sources(inputs, draw, selection)
     passed = f"; passed over {count(passed_over, 'other file')}" if passed_over else ""
     if not sources:
         raise ValueError(f"no photos or videos in {', '.join(inputs)}{passed}")
-    drawings = drawing_paths(sources, draw) if draw else {}
+    if selection != WHOLE and all(os.path.exists(s) and not is_clip(s, selection) for s in sources):
+        raise ValueError(
+            "--start, --end, --every and --frames are for clips, and the inputs are photos; "
+            "to read photos as a clip, give their folder with --frames FPS"
+        )
+    drawings = drawing_paths(sources, draw, selection) if draw else {}
     frontal = [str(photo)] if (photo := choices.get("frontal")) else []
     _check_outputs([*sources, *frontal], output, draw, list(drawings.values()))
 
@@ -53,18 +68,18 @@ def run(inputs: Sequence[str], output: Path | None, draw: Path | None, choices: 
     with warnings_as_messages():
         analyzer, tally = get_analyzer(**choices), _Tally()
     columns = [name for column in with_blink(analyzer.columns) for name in column.names]
-    timed = any(map(is_video, sources))
+    timed = any(is_clip(source, selection) for source in sources)
     table = TableWriter(output, columns) if output else ShortTable(sources, timed=timed)
     try:
-        records = analyze_sources(sources, drawings, analyzer, smooth=smooth)
+        records = analyze_sources(sources, drawings, analyzer, selection, smooth=smooth)
         with closing(table), closing(records), _progress() as progress:
-            bar = progress.add_task("", total=None if progress.disable else count_records(sources))
+            bar = progress.add_task("", total=None if progress.disable else count_records(sources, selection))
             for record in records:
                 table.write(record)
                 tally.add(record)
                 progress.advance(bar)
                 if record.error:
-                    frame = "" if record.time_s is None else f", frame {record.frame}"
+                    frame = f", frame {record.frame}" if record.frame or record.time_s is not None else ""
                     say(f"error: {record.source}{frame}: {record.error}")
     except BrokenPipeError:
         raise

@@ -50,13 +50,14 @@ class ShortTable:
             names = f"face score {'box':^19}   yaw pitch  roll  mouth   expression"
             self._print("source", f"{'frame':>6} {'time_s':>8}", names)
         when = f"{record.frame:6} " + (" " * 8 if record.time_s is None else f"{record.time_s:8.3f}")
+        source = f"{record.source}[{record.frame}]" if record.frame and not self._timed else record.source  # a page
         if not record.faces:
-            self._print(record.source, when, "error" if record.error else "no face")
+            self._print(source, when, "error" if record.error else "no face")
         for face in record.faces:
             box, angles = " ".join(f"{x:4.0f}" for x in face.box), map(face.cells.get, _ANGLES)
             pose = " ".join(" " * 5 if angle is None else f"{angle:5.1f}" for angle in angles)
             labels = f"{face.cells.get('mouth_state', ''):7} {_printable(face.expression_text)}"
-            self._print(record.source, when, f"{face.face:4} {face.score:5.2f} {box} {pose}  {labels}")
+            self._print(source, when, f"{face.face:4} {face.score:5.2f} {box} {pose}  {labels}")
 
     def close(self) -> None:
         sys.stdout.flush()

@@ -10,6 +10,7 @@ from pathlib import Path
 from jaxface.io.decoding.containers import open_video
 from jaxface.io.errors import MediaError
 from jaxface.io.photos import count_pages
+from jaxface.io.selection import WHOLE, Selection
 
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
 PHOTO_SUFFIXES |= {".heic", ".heif", ".hif", ".avif", ".pgm", ".ppm"}
@@ -44,22 +45,26 @@ def is_video(source: str | Path) -> bool:
     return suffix in _VIDEO_OR_TEXT
 
 
-def is_clip(source: str | Path, *, frames: bool = False) -> bool:
-    """Whether it is followed through time: a video, and with `frames` a folder or a photo of several pages."""
-    return is_video(source) or (frames and (os.path.isdir(source) or count_pages(Path(source), 2) > 1))
+def is_clip(source: str | Path, selection: Selection) -> bool:
+    """Whether it is followed through time: a video, and given a rate a folder or a photo of several pages."""
+    if selection.frames and (os.path.isdir(source) or count_pages(Path(source), 2) > 1):
+        return True
+    return is_video(source)
 
 
-def find_sources(inputs: Sequence[str], drawings: Path | None = None, *, frames: bool = False) -> tuple[list[str], int]:
+def find_sources(
+    inputs: Sequence[str], drawings: Path | None = None, selection: Selection = WHOLE
+) -> tuple[list[str], int]:
     """Each file once, in order, and how many files in folders were passed over.
 
     A file named in `inputs` is always taken, as is a folder that cannot be listed: reading it says why.
-    Earlier drawings in the folder `drawings` are passed over. With `frames`, a folder stands for the photos in it.
+    Earlier drawings in the folder `drawings` are passed over. Given a rate, a folder stands for the photos in it.
     """
     sources, passed_over = {}, 0
     for given in inputs:
         is_folder = bool(given) and os.path.isdir(given)
         for source, wanted in _walk(Path(given), drawings, ()) if is_folder else [(given, True)]:
-            if frames and is_folder and Path(source).suffix.lower() in PHOTO_SUFFIXES:
+            if selection.frames and is_folder and Path(source).suffix.lower() in PHOTO_SUFFIXES:
                 source, wanted = os.path.dirname(source) or ".", wanted and not _DRAWING.search(source)
             if wanted:
                 sources.setdefault(os.path.abspath(source), source)
@@ -107,14 +112,18 @@ def _walk(folder: Path, drawings: Path | None, above: tuple[Path, ...]) -> Itera
         yield str(path), _is_media(path) and not (holds_drawings and _DRAWING.search(path.name))
 
 
-def drawing_paths(sources: Sequence[str], folder: Path, *, frames: bool = False) -> dict[str, Path]:
+def drawing_paths(sources: Sequence[str], folder: Path, selection: Selection = WHOLE) -> dict[str, Path]:
     """A different file in `folder` for each source. Subfolders below the sources' common one are kept."""
     paths = {source: Path(os.path.abspath(source)) for source in sources}
-    paths = {source: path for source, path in paths.items() if os.path.isfile(path) or (frames and os.path.isdir(path))}
+    paths = {
+        source: path
+        for source, path in paths.items()
+        if os.path.isfile(path) or (selection.frames and os.path.isdir(path))
+    }
     if not paths:
         return {}
     root = os.path.commonpath([path.parent for path in paths.values()])
-    suffixes = {path: _DRAWN_VIDEO if is_clip(path, frames=frames) else _DRAWN_PHOTO for path in paths.values()}
+    suffixes = {path: _DRAWN_VIDEO if is_clip(path, selection) else _DRAWN_PHOTO for path in paths.values()}
     stems = Counter((str(path.with_suffix("")).casefold(), suffixes[path]) for path in paths.values())
     targets, taken = {}, set()
     for source, path in paths.items():

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import av
+import cv2
 import numpy as np
 
 from jaxface.io.decoding.containers import open_video
@@ -35,6 +36,17 @@ class VideoFrame(NamedTuple):
     """From 0 at the clip's first frame, whichever frames are read."""
     error: str | None = None
     """Why there are no pixels."""
+    stored: np.ndarray | None = None
+    """The pixels as they were, if `squared` has changed them."""
+
+    def squared(self) -> "VideoFrame":
+        """The frame made as wide as a player shows it."""
+        if self.pixels is None or self.pixel_aspect == 1:
+            return self
+        height, width = self.pixels.shape[:2]
+        how = cv2.INTER_CUBIC if self.pixel_aspect > 1 else cv2.INTER_AREA
+        pixels = cv2.resize(self.pixels, (max(1, round(width * self.pixel_aspect)), height), interpolation=how)
+        return self._replace(pixels=pixels, stored=self.pixels)
 
 
 def read_video(path: Path, selection: Selection = WHOLE) -> Iterator[VideoFrame]:

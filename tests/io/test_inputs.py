@@ -4,6 +4,7 @@ import pytest
 
 from jaxface.data.records import photos_in
 from jaxface.io.inputs import drawing_paths, find_sources, page_drawing, refuse_overwriting
+from jaxface.io.selection import Selection
 
 
 @pytest.fixture
@@ -34,9 +35,9 @@ def test_folders_are_in_natural_order_but_training_keeps_the_order_of_released_r
 
 def test_with_a_rate_each_folder_of_photos_is_one_source(make):
     make("in/a.1/1.png", "in/a.1/2.png", "in/a.2/1.png", "in/b.mp4", "in/notes.txt")
-    sources, passed_over = find_sources(["in"], frames=True)
+    sources, passed_over = find_sources(["in"], selection=Selection(frames=25))
     assert (sources, passed_over) == (["in/a.1", "in/a.2", "in/b.mp4"], 1)
-    drawings = drawing_paths(sources, Path("out"), frames=True).values()
+    drawings = drawing_paths(sources, Path("out"), Selection(frames=25)).values()
     assert [path.as_posix() for path in drawings] == ["out/a.1.faces.mp4", "out/a.2.faces.mp4", "out/b.faces.mp4"]
 
 
