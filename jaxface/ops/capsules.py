@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxface.ops import safe
+from jaxface.ops.meshes import on_any_mesh
 
 _PART = 32
 
@@ -43,6 +44,7 @@ def dynamic_routing(votes: Float[Array, "i j d"], *, iterations: int = 3) -> Flo
     return outputs
 
 
+@on_any_mesh
 def capsule_layer(
     inputs: Float[Array, "p i"], weights: Float[Array, "j d p i"], *, iterations: int = 3
 ) -> Float[Array, "j d"]:

@@ -6,6 +6,7 @@ from jaxtyping import Array, Bool, Float
 
 from jaxface.ops import safe
 from jaxface.ops.boxes import box_area
+from jaxface.ops.meshes import on_any_mesh
 from jaxface.ops.pose import Pose
 
 
@@ -19,6 +20,7 @@ def pose_error_deg(predicted: Pose, true: Pose) -> Float[Array, " 3"]:
     return jnp.abs((jnp.array(predicted) - jnp.array(true) + 180) % 360 - 180)
 
 
+@on_any_mesh
 def match_by_centre(
     found: Float[Array, "n 4"], true: Float[Array, "m 4"]
 ) -> tuple[Bool[Array, " n"], Bool[Array, " m"]]:

@@ -6,11 +6,13 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxface.ops import safe
+from jaxface.ops.meshes import on_any_mesh
 from jaxface.ops.pose import TURNS, centred, fit_rotation, turn_rotation
 
 _REFINEMENTS = 4
 
 
+@on_any_mesh
 def fit_morphable(
     points: Float[Array, "n 2"], mean: Float[Array, "n 3"], modes: Float[Array, "k n 3"], weights: Float[Array, " n"]
 ) -> Float[Array, "3 3"]:

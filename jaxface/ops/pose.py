@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxface.ops import safe
+from jaxface.ops.meshes import on_any_mesh
 
 TURNS = -np.cross(np.eye(3)[:, None], np.eye(3)[None]).astype(np.float32)
 """A small turn w about the camera's axis i moves the point p by `w * TURNS[i] @ p`."""
@@ -42,6 +43,7 @@ def pose_to_rotation(pose: Pose) -> Float[Array, "3 3"]:
     )
 
 
+@on_any_mesh
 def rotation_to_pose(rotation: Float[Array, "3 3"]) -> Pose:
     """The angles of a rotation, with pitch within 90 degrees: a head turns past profile, not past upright."""
     side = jnp.where(rotation[2, 2] < 0, -1, 1)

@@ -4,6 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Real, UInt8
 
+from jaxface.ops.meshes import on_any_mesh
+
 _BITS = np.array([[128, 64, 32], [1, 0, 16], [2, 4, 8]], np.uint8)
 
 
@@ -12,6 +14,7 @@ def to_grey(image: Real[Array, "h w 3"]) -> Float[Array, "h w"]:
     return 0.299 * image[..., 0] + 0.587 * image[..., 1] + 0.114 * image[..., 2]
 
 
+@on_any_mesh
 def lbp(image: Real[Array, "h w"]) -> UInt8[Array, "h w"]:
     """Local binary pattern: each of the eight neighbours at or above the centre sets a bit.
 

@@ -86,6 +86,7 @@ def search_angles(points: Float[Array, "7 2"], model: Float[Array, "7 3"], start
     return Angles(alpha, beta, gamma)
 
 
+@on_any_mesh
 def join_angles(linear: Angles, searched: Angles) -> Angles:
     """The paper's rule: the search's pitch below 10 degrees, otherwise a weighted mean; the mean of both yaws."""
     weight = jnp.where(jnp.abs(searched.alpha_deg) < _LOW_PITCH, 1, _SEARCH_WEIGHT)
