@@ -42,6 +42,8 @@ class ShortTable:
 
     def __init__(self, sources: Sequence[str], *, timed: bool) -> None:
         self._width = max(len("source"), *(cell_len(_shortened(source)) for source in sources))
+        if not timed and any(source.lower().endswith((".tif", ".tiff", ".gif")) for source in sources):
+            self._width += len("[99]")
         self._timed, self._started = timed, False
 
     def write(self, record: "FrameRecord") -> None:

@@ -1,5 +1,6 @@
 """The frames of a clip, upright and with their numbers and times. A clip is a video file, or photos in order."""
 
+import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from fractions import Fraction
@@ -16,7 +17,7 @@ from jaxface.io.decoding.frame_pixels import FramePixels
 from jaxface.io.decoding.timeline import Timeline
 from jaxface.io.errors import MediaError
 from jaxface.io.inputs import frames_in, is_video
-from jaxface.io.photos import read_first_page, read_pages
+from jaxface.io.photos import count_pages, read_first_page, read_pages
 from jaxface.io.selection import WHOLE, Selection
 
 _SQUARE = Fraction(1)
@@ -98,19 +99,21 @@ def _take(offer: Callable[[], tuple[np.ndarray, Fraction]] | str, number: int, t
 
 
 def _offers(path: Path, selection: Selection) -> Generator[_Offer, None, None]:
-    if path.is_dir():
-        if not selection.frames:
-            raise MediaError(path, "this is a folder; to read its photos as a clip, give `frames`, their rate")
-        for index, photo in enumerate(frames_in(path)):
-            yield index / selection.frames, partial(_single_photo, photo)
-    elif selection.frames and not is_video(path):
-        for index, page in enumerate(read_pages(path)):
-            yield index / selection.frames, page.reason if isinstance(page, MediaError) else partial(_square, page)
-    else:
+    is_folder = os.path.isdir(path)
+    if not is_folder and (is_video(path) or not count_pages(path, 1)):
         with open_video(path) as video:
             pixels_of = FramePixels(video.stream)
             for time_s, frame in Timeline(video, path, selection.start):
                 yield time_s, frame if isinstance(frame, str) else partial(pixels_of, frame)
+    elif not selection.frames:
+        what = "a folder; to read its photos" if is_folder else "a photo; to read its pages"
+        raise MediaError(path, f"this is {what} as a clip, give `frames`, their rate")
+    elif is_folder:
+        for index, photo in enumerate(frames_in(path)):
+            yield index / selection.frames, partial(_single_photo, photo)
+    else:
+        for index, page in enumerate(read_pages(path)):
+            yield index / selection.frames, page.reason if isinstance(page, MediaError) else partial(_square, page)
 
 
 def _single_photo(path: Path) -> tuple[np.ndarray, Fraction]:

@@ -257,4 +257,22 @@ def test_a_folder_is_a_clip_at_a_given_rate(tmp_path):
 def test_pages_are_a_clip_at_a_given_rate(tmp_path):
     first, *others = map(Image.fromarray, counting(5))
     first.save(tmp_path / "a.tif", save_all=True, append_images=others)
-    assert rows(tmp_path / "a.tif", frames=25) == whole(5)
+    first.save(tmp_path / "a.gif", save_all=True, append_images=others)
+    for name in ("a.tif", "a.gif"):
+        assert rows(tmp_path / name, frames=25) == whole(5)
+        with pytest.raises(MediaError, match="give `frames`"):
+            rows(tmp_path / name)
+
+
+def test_an_offset_before_the_files_start_does_not_cost_the_clip(clip, tmp_path):
+    frames = []
+    with pytest.raises(MediaError, match="cut short"):
+        frames.extend(
+            read_video(spoiled(clip("a.flv"), tmp_path, lambda content: _live_flv(content)[:-999] + b"\1" * 4))
+        )
+    assert len(frames) == COUNT - 1
+
+
+def _live_flv(content):
+    """Without a length in its header, FFmpeg seeks back by the number in the last four bytes."""
+    return content.replace(b"duration", b"duratiom", 1)

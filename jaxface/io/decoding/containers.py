@@ -1,6 +1,7 @@
 """Opening a video file, and nothing but that file."""
 
 import functools
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,12 +30,21 @@ class OpenVideo(NamedTuple):
         return self.container.format.name.partition(",")[0]
 
 
+class _File(io.BufferedReader):
+    def seek(self, offset: int, whence: int = 0, /) -> int:
+        """FFmpeg follows damaged offsets and copes with a failure, but an exception would end the reading."""
+        try:
+            return super().seek(offset, whence)
+        except OSError:
+            return -1
+
+
 @contextmanager
 def open_video(path: Path) -> Iterator[OpenVideo]:
     """The first video stream that is not cover art. Errors of FFmpeg or the disk become `MediaError`."""
     require_content(path)
     try:
-        with path.open("rb") as file, _open_container(file, path) as container:
+        with _File(io.FileIO(path)) as file, _open_container(file, path) as container:
             streams = [s for s in container.streams.video if Disposition.attached_pic not in s.disposition]
             streams = [stream for stream in streams if stream.codec_context is not None]
             if not streams:
