@@ -1,6 +1,6 @@
 """The landmarks' error on 300-W when `measure` starts from other detectors' boxes, beside that from jaxface's own.
 
-python benchmarks/loose_boxes.py --data DIR --peers ENV --yunet face_detection_yunet_2023mar.onnx
+python benchmarks/loose_boxes.py --data DIR --peers ENV
 """
 
 import argparse
@@ -21,26 +21,20 @@ from jaxface.evaluation.scores import shape_errors
 from jaxface.io.photos import read_photo
 from jaxface.training import augment
 
-DLIB = """
-import json, sys, cv2, dlib
-detector = dlib.get_frontal_face_detector()
+DETECT = """
+import json, sys, cv2, dlib, yuface
+hog = dlib.get_frontal_face_detector()
 for path in sys.stdin.read().splitlines():
-    print(json.dumps([[b.left(), b.top(), b.right(), b.bottom()] for b in detector(cv2.imread(path, 0), 0)]))
+    theirs = [[b.left(), b.top(), b.right(), b.bottom()] for b in hog(cv2.imread(path, 0), 0)]
+    yunet = [[x, y, x + w, y + h] for x, y, w, h in yuface.detect(cv2.imread(path))[1].tolist()]
+    print(json.dumps({"dlib": theirs, "yunet": yunet}))
 """
 
 
-def dlib_boxes(faces: list[LabelledFace], python: Path) -> list[np.ndarray]:
-    lines = subprocess.check_output([python, "-c", DLIB], input="\n".join(str(face.path) for face in faces), text=True)
-    return [np.reshape(json.loads(line), (-1, 4)) for line in lines.splitlines()]
-
-
-def yunet_boxes(images: list[np.ndarray], weights: Path) -> list[np.ndarray]:
-    detector, boxes = cv2.FaceDetectorYN.create(str(weights), "", (320, 320), 0.6), []
-    for image in images:
-        detector.setInputSize(image.shape[1::-1])
-        rows = detector.detect(np.ascontiguousarray(image[..., ::-1]))[1]
-        boxes.append(np.zeros((0, 4)) if rows is None else np.c_[rows[:, :2], rows[:, :2] + rows[:, 2:4]])
-    return boxes
+def peer_boxes(faces: list[LabelledFace], python: Path) -> dict[str, list[np.ndarray]]:
+    lines = subprocess.check_output([python, "-c", DETECT], input="\n".join(str(f.path) for f in faces), text=True)
+    photos = list(map(json.loads, lines.splitlines()))
+    return {name: [np.reshape(found[name], (-1, 4)) for found in photos] for name in photos[0]}
 
 
 def aligned(face: LabelledFace, image: np.ndarray, margin: float, rise: float) -> tuple[LabelledFace, np.ndarray]:
@@ -67,18 +61,13 @@ def compare(model: str, faces: list[LabelledFace], images: list[np.ndarray], box
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("--data", type=Path, required=True)
-parser.add_argument("--peers", type=Path, help="an environment for dlib, made on the first run")
-parser.add_argument("--yunet", type=Path, help="YuNet's weights, from OpenCV's model zoo")
+parser.add_argument("--peers", type=Path, required=True, help="an environment for the peers, made on the first run")
 parser.add_argument("--models", nargs="+", default=["fast", "accurate"])
 arguments = parser.parse_args()
 
 faces = read_300w(arguments.data / "300w", "test")
-images, detected, cases = [read_photo(face.path) for face in faces], {}, {}
-if arguments.peers:
-    detected["dlib"] = dlib_boxes(faces, peer_python(arguments.peers))
-if arguments.yunet:
-    detected["yunet"] = yunet_boxes(images, arguments.yunet)
-for name, boxes in detected.items():
+images, cases = [read_photo(face.path) for face in faces], {}
+for name, boxes in peer_boxes(faces, peer_python(arguments.peers)).items():
     matches = [match_shape(own, face.points) for own, face in zip(boxes, faces, strict=True)]
     cases[name] = faces, images, [own[[] if i is None else [i]] for own, i in zip(boxes, matches, strict=True)]
 for name, frame in {"aligned, tight": (1.15, 0.1), "aligned, with hair": (1.9, 0.12)}.items():

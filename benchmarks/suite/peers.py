@@ -12,8 +12,8 @@ _PACKAGES = (
     *("dlib-bin", "face_recognition_models"),
     *("absl-py", "attrs", "flatbuffers", "matplotlib", "protobuf>=4.25.3,<5"),  # what MediaPipe needs
 )
-_ALONE = ("mediapipe==0.10.21", "fer==25.10.3", "tflite-runtime")
-"""Their own requirements would bring TensorFlow, JAX and a second OpenCV."""
+_ALONE = ("mediapipe==0.10.21", "fer==25.10.3", "tflite-runtime", "yuface")
+"""Their own requirements would bring TensorFlow, JAX and a second OpenCV. `yuface` is YuNet, from its makers."""
 
 
 def peer_python(environment: Path) -> Path:
