@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from jaxface.stages.presets import load_stage as load_stage
     from jaxface.stages.presets import save as save
     from jaxface.stages.pytrees import trainable as trainable
-    from jaxface.video.tracker import Frame as Frame
+    from jaxface.video.frames import Frame as Frame
     from jaxface.video.tracker import Tracker as Tracker
     from jaxface.video.tracker import analyze_video as analyze_video
 
@@ -37,7 +37,7 @@ _HOMES = {
     "personal_shape": "runtime.loading",
     "analyze_video": "video.tracker",
     "Tracker": "video.tracker",
-    "Frame": "video.tracker",
+    "Frame": "video.frames",
     "summarize": "measures.summaries",
     "load": "runtime.loading",
     "Model": "stages.model",

@@ -83,6 +83,7 @@ def analyze_inputs(  # importing the module `analyze` would replace a function o
     frames: Annotated[
         float | None, _for_clips(metavar="FPS", help="Track each folder of photos as a clip at this rate.")
     ] = None,
+    track: Annotated[bool, _for_clips(help="Follow faces; --no-track treats frames as photos.")] = True,
     smooth: Annotated[bool, typer.Option(help="Smooth each face over time in videos.")] = True,
     model: Annotated[
         str, typer.Option(metavar="fast|accurate|DIR", help="`accurate` is four times slower. DIR: a saved model.")
@@ -101,7 +102,7 @@ def analyze_inputs(  # importing the module `analyze` would replace a function o
     model = model.lower() if model.lower() in ("fast", "accurate") else model
     choices = {"model": model, "detector": detector, "landmarks": landmarks, "expression": expression}
     selection = Selection(start, end, every, frames)
-    raise typer.Exit(run(inputs, output, draw, choices | {"frontal": frontal}, selection, smooth=smooth))
+    raise typer.Exit(run(inputs, output, draw, choices | {"frontal": frontal}, selection, smooth=smooth, track=track))
 
 
 @app.command()

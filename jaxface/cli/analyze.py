@@ -45,6 +45,7 @@ def run(
     selection: Selection,
     *,
     smooth: bool,
+    track: bool,
 ) -> int:
     """Returns the exit status: 0, 1 if some input could not be read, 2 if writing failed, 130 after Ctrl-C."""
     sources, passed_over = find_sources(inputs, draw, selection)
@@ -67,11 +68,13 @@ def run(
 
     with warnings_as_messages():
         analyzer, tally = get_analyzer(**choices), _Tally()
-    columns = [name for column in with_blink(analyzer.columns) for name in column.names]
+    columns = [
+        name for column in (with_blink(analyzer.columns) if track else analyzer.columns) for name in column.names
+    ]
     timed = any(is_clip(source, selection) for source in sources)
     table = TableWriter(output, columns) if output else ShortTable(sources, timed=timed)
     try:
-        records = analyze_sources(sources, drawings, analyzer, selection, smooth=smooth)
+        records = analyze_sources(sources, drawings, analyzer, selection, smooth=smooth, track=track)
         with closing(table), closing(records), _progress() as progress:
             bar = progress.add_task("", total=None if progress.disable else count_records(sources, selection))
             for record in records:

@@ -21,13 +21,19 @@ from jaxface.stages.faces import Faces
 
 
 def analyze_sources(
-    sources: Sequence[str], drawings: Mapping[str, Path], analyzer: Analyzer, selection: Selection, *, smooth: bool
+    sources: Sequence[str],
+    drawings: Mapping[str, Path],
+    analyzer: Analyzer,
+    selection: Selection,
+    *,
+    smooth: bool,
+    track: bool,
 ) -> Generator[FrameRecord, None, None]:
     """A record for each photo, frame and failure, in order. Sources in `drawings` are drawn to their paths."""
     for videos, group in groupby(sources, lambda source: is_clip(source, selection)):
         if videos:
             for source in group:
-                yield from _video_records(source, drawings.get(source), analyzer, selection, smooth)
+                yield from _video_records(source, drawings.get(source), analyzer, selection, smooth, track)
         else:
             yield from _photo_records(list(group), drawings, analyzer)
 
@@ -79,14 +85,14 @@ def _photo_record(source: str, page: int, pixels: np.ndarray, faces: Faces, draw
 
 
 def _video_records(
-    source: str, drawing: Path | None, analyzer: Analyzer, selection: Selection, smooth: bool
+    source: str, drawing: Path | None, analyzer: Analyzer, selection: Selection, smooth: bool, track: bool
 ) -> Iterator[FrameRecord]:
     from jaxface.video.tracker import track_video  # slow to import, and photos do without it
 
     with ExitStack() as stack:
         writer = stack.enter_context(closing(VideoWriter(drawing))) if drawing else None
         try:
-            for frame in track_video(analyzer, source, selection, smooth=smooth):
+            for frame in track_video(analyzer, source, selection, smooth=smooth, track=track):
                 faces = frame.faces.records(frame.ids)
                 if writer and frame.image is not None:
                     writer.write(draw_faces(frame.image, faces), frame.time_s, frame.pixel_aspect)

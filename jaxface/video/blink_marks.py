@@ -4,15 +4,12 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from jaxface.io.columns import Column, cells_by_name
 from jaxface.video.blinks import Blink, BlinkDetector
-
-if TYPE_CHECKING:
-    from jaxface.video.tracker import Frame
+from jaxface.video.frames import Frame
 
 BLINK = Column("blink", ("blink",))
 EYES = ("eye_left_open", "eye_right_open")
@@ -34,14 +31,14 @@ class BlinkMarker:
         self._detectors: dict[int, BlinkDetector] = {}
         self._seen_s: dict[int, float] = {}
 
-    def at_once(self, frame: "Frame") -> "Frame":
+    def at_once(self, frame: Frame) -> Frame:
         """Marked by a guess, since whether the eyes will open again in time is not known yet."""
         if not _has_eyes(frame.faces.columns):
             return frame
         self._update(frame)
         return _marked(frame, [self._detectors[face].blinking for face in frame.ids.tolist()])
 
-    def held_back(self, frames: Iterable["Frame"]) -> Iterator["Frame"]:
+    def held_back(self, frames: Iterable[Frame]) -> Iterator[Frame]:
         """Frames wait while some face's eyes are closing or shut, for a second of the video at most."""
         held: deque[Frame] = deque()
         for frame in frames:
@@ -58,7 +55,7 @@ class BlinkMarker:
         _mark(held, {face: blink for face, each in self._detectors.items() if (blink := each.finish())})
         yield from held
 
-    def _update(self, frame: "Frame") -> dict[int, Blink]:
+    def _update(self, frame: Frame) -> dict[int, Blink]:
         """The detectors read the rounded cells, so that `summarize` finds the same blinks in the table."""
         columns = [column for column in frame.faces.columns if column.names[0] in EYES]
         cells = cells_by_name(columns, frame.faces.outputs, rounded=True)
@@ -75,7 +72,7 @@ class BlinkMarker:
         return blinks
 
 
-def _time_s(frame: "Frame") -> float:
+def _time_s(frame: Frame) -> float:
     return round(frame.time_s, 6)
 
 
@@ -83,13 +80,13 @@ def _has_eyes(columns: Iterable[Column]) -> bool:
     return any(EYES[0] in column.names for column in columns)
 
 
-def _marked(frame: "Frame", marks: list[bool]) -> "Frame":
+def _marked(frame: Frame, marks: list[bool]) -> Frame:
     faces = frame.faces
     outputs = {**faces.outputs, "blink": np.array(marks, np.int32)}
     return replace(frame, faces=replace(faces, outputs=outputs, columns=(*faces.columns, BLINK)))
 
 
-def _mark(frames: Iterable["Frame"], blinks: dict[int, Blink]) -> None:
+def _mark(frames: Iterable[Frame], blinks: dict[int, Blink]) -> None:
     for face, blink in blinks.items():
         for frame in frames:
             if blink.start_s <= _time_s(frame) < blink.end_s:

@@ -160,3 +160,16 @@ def test_boxes_stand_in_for_the_detector(track, photo):
     followed = track(frames, boxes=[[], second, [], [], second, []])
     assert ids(followed) == [[]] + [[0]] * 5
     assert all(nose_x(frame)[0] > 340 for frame in followed[1:])
+
+
+def test_untracked_frames_are_photos(track, photo):
+    one, other = (head(photo), 20, 30), (other_head(photo), 300, 50)
+    scenes = [scene(one, other), scene(), scene(other), scene(one), scene(one, other)]
+    frames = track(scenes, codec="ffv1", track=False)
+    assert ids(frames) == [[0, 1], [], [0], [0], [0, 1]]
+    for frame, faces in zip(frames, jaxface.analyze_many(scenes), strict=True):
+        assert frame.faces.outputs.keys() == faces.outputs.keys()
+        np.testing.assert_allclose(frame.faces.landmarks, faces.landmarks, atol=0.01)
+    boxed = track(scenes[:2], track=False, boxes=[[[340, 100, 440, 220]], []])
+    assert ids(boxed) == [[0], []]
+    assert nose_x(boxed[0])[0] > 340
