@@ -21,7 +21,7 @@ def mouth_width(face: Face) -> dict[str, jax.Array]:
 
 def cheek_colour(face: Face) -> dict[str, jax.Array]:
     """From a small crop between the jaw, the nose and the eye."""
-    return {"cheek": face.crop(8, margin=0.1, around=[2, 31, 41]).mean(axis=(0, 1))}
+    return {"cheek": face.crop(8, margin=0.1, around=(2, 31, 41)).mean(axis=(0, 1))}
 
 
 model = jaxface.load().only().with_head("mouth_width", mouth_width)

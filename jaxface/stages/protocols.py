@@ -133,7 +133,9 @@ class Face:
         if self._pixels is None:
             raise NoPixelsError
         (patch, window), view = self._pixels, self.view
-        centre = view.centre if around is None else self.landmarks[np.arange(68)[around]].mean(axis=0)
+        centre = view.centre
+        if around is not None:
+            centre = self.landmarks[around if isinstance(around, slice) else np.ravel(around)].mean(axis=0)
         frame = window.to_patch(view._replace(centre=centre - rise * view.side * view.down))
         return patch.crop(frame, margin, size, window.photo_bounds())[0]
 
