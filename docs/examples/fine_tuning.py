@@ -21,7 +21,7 @@ labels[48:, 0] += 0.1 * (labels[48:, 0] - labels[48:, 0].mean())
 batch = photo[None], face.boxes[None], labels[None]  # yours would be a stream of batches
 
 weights, rebuild = jaxface.trainable(model.refiners["lips"])
-optimizer = optax.adam(optax.cosine_decay_schedule(5e-4, 60))
+optimizer = optax.adam(optax.cosine_decay_schedule(5e-4, 30))
 state = optimizer.init(weights)
 
 
@@ -38,9 +38,9 @@ def step(weights: dict[str, jax.Array], state: optax.OptState, batch: tuple) -> 
     return optax.apply_updates(weights, updates), state, value
 
 
-for index in range(61):
+for index in range(31):
     weights, state, value = step(weights, state, batch)
-    if index % 20 == 0:
+    if index % 10 == 0:
         print(f"step {index}: loss {value:.3f}")
 
 jaxface.save(model.with_refiner("lips", rebuild(weights)), sys.argv[2])

@@ -33,7 +33,7 @@ def face_loss(image: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 
 parameters = {"zoom": jnp.zeros(()), "shift": jnp.zeros(2)}
-optimizer = optax.adam(optax.cosine_decay_schedule(1.0, 90))
+optimizer = optax.adam(optax.cosine_decay_schedule(1.5, 45))
 state = optimizer.init(parameters)
 
 
@@ -44,7 +44,7 @@ def step(parameters: dict[str, jax.Array], state: optax.OptState) -> tuple:
     return optax.apply_updates(parameters, updates), state, distance
 
 
-for index in range(91):
+for index in range(46):
     parameters, state, distance = step(parameters, state)
-    if index % 30 == 0:
+    if index % 15 == 0:
         print(f"step {index}: {distance:.2f} pixels from the target")
