@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from jaxface import forks as forks  # it must be watching before any fork
+
 if TYPE_CHECKING:
     from jaxface import ops as ops
     from jaxface import stages as stages

@@ -1,5 +1,6 @@
 """How the arrays that heads give become the columns of a table."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,17 +27,30 @@ class Column:
     digits: int | None = None
     """Decimals in a file. By default, all that the value has."""
     labels: tuple[str, ...] = ()
-    """Words to write instead of a number: an integer picks one, and so does the largest value of a vector."""
+    """Words to write instead of a number: an integer or a boolean picks one, and so does the largest value of a vector
+    with one for each word. An integer that picks none leaves the cell empty."""
     shown_if: str | None = None
-    """Another output. Where that is below 0.5, the cells hold `otherwise`."""
+    """Another output. Where the model gives it and it is below 0.5, the cells hold `otherwise`."""
     otherwise: str | None = None
     """A word, or None for an empty cell."""
+
+    def __post_init__(self) -> None:
+        for name in ("names", "labels"):  # a static part of a pytree must be hashable
+            words = getattr(self, name)
+            object.__setattr__(self, name, (words,) if isinstance(words, str) else tuple(words))
+
+    def fits(self, shape: tuple[int, ...], dtype: Any) -> bool:
+        """Whether it can show an output that has this shape for one face."""
+        if not self.labels:
+            return len(self.names) == math.prod(shape)
+        return len(self.names) == 1 and (shape == (len(self.labels),) if shape else np.dtype(dtype).kind in "biu")
 
     def cells(self, outputs: Mapping[str, Any], *, rounded: bool = False) -> list[list[Any]]:
         """A row for each face, from outputs whose first axis is the face."""
         values = np.asarray(outputs[self.output])
         if self.labels:
-            rows = [[self.labels[i]] for i in (values.argmax(axis=1) if values.ndim > 1 else values.astype(int))]
+            picks = values.argmax(axis=1) if values.ndim > 1 else values.astype(int)
+            rows = [[self.labels[pick] if 0 <= pick < len(self.labels) else None] for pick in picks]
         else:
             values = values.reshape(len(values), len(self.names))
             rows = numbers(values, self.digits) if rounded else values.tolist()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile, takewhile
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,9 @@ class FrameRecord:
 
 def around_the_points(head_columns: Sequence[str]) -> tuple[list[str], list[str]]:
     """Pose, mouth and expression stand before the points and all else after, so a further head moves no column."""
-    before = [name for name in head_columns if name in _BEFORE_THE_POINTS or name.startswith("p_")]
+    after_expression = list(dropwhile(lambda name: name != "expression", head_columns))[1:]
+    classes = set(takewhile(lambda name: name.startswith("p_"), after_expression))
+    before = [name for name in head_columns if name in _BEFORE_THE_POINTS or name in classes]
     return before, [name for name in head_columns if name not in before]
 
 

@@ -103,12 +103,14 @@ class Analyzer:
     def columns(self) -> tuple[Column, ...]:
         return columns_of(self.model.heads, stack([self.blank.outputs]))
 
-    def program(self, step: Callable[..., Any], stage: Any, **settings: int) -> Program:
+    def program(
+        self, step: Callable[..., Any], stage: Any, canvas: tuple[int, int] | None = None, **settings: int
+    ) -> Program:
         """A step always runs on the same part of the model."""
-        if (key := (step, *settings.items())) not in self._programs:
+        if (key := (step, canvas)) not in self._programs:
             stored_as = _identity(stage) if self._from_files else None
             # A user's stage may have changed since this analyzer was made, and is traced as it is now.
-            version = fingerprint(self.model) if self._version and is_own(stage) else ""
+            version = fingerprint(self.model, canvas) if not self._from_files and is_own(stage) else ""
             self.outdated |= version not in ("", self._version)
             self._programs[key] = Program(step, stage, version=version, stored_as=stored_as, **settings)
         return self._programs[key]
@@ -126,7 +128,9 @@ class _Batch:
         for index, placement in enumerate(placements):
             buckets[placement.canvas].append(index)
         for (height, width), indices in buckets.items():
-            run = self._analyzer.program(steps.propose, detector, count=height * width // _PIXELS_PER_SLOT)
+            run = self._analyzer.program(
+                steps.propose, detector, (height, width), count=height * width // _PIXELS_PER_SLOT
+            )
             canvases = ((cut_canvas(self._photos[index], placements[index]),) for index in indices)
             found = run(canvases, max(1, _BATCH_PIXELS // (height * width)))
             for index, slots in zip(indices, unstack(found), strict=True):

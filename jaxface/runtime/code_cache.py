@@ -5,7 +5,6 @@ longer than analysing hundreds of photos. So the lowered program is kept too, in
 read from files are kept so: one in memory may hold code or edits that no key here could tell.
 """
 
-import functools
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -37,7 +36,7 @@ def compile_cached(function: Callable[..., Any], identity: str | None, *argument
         return jax.jit(function).lower(*arguments).compile(options)
     kinds = [(leaf.shape, str(leaf.dtype)) for leaf in jax.tree.leaves(arguments)]
     settings = jax.default_backend(), config["jax_enable_x64"], config["jax_default_matmul_precision"]
-    key = hashlib.sha256(repr((_code_version(), settings, identity, kinds)).encode()).hexdigest()
+    key = hashlib.sha256(repr((_CODE_VERSION, settings, identity, kinds)).encode()).hexdigest()
     path = Path(folder) / f"jaxface-{function.__name__}-{key}.lowered"
     program = _read(path)
     if program is None:
@@ -46,12 +45,15 @@ def compile_cached(function: Callable[..., Any], identity: str | None, *argument
     return jax.jit(export.deserialize(program).call).lower(*arguments).compile(options)
 
 
-@functools.cache
 def _code_version() -> tuple[str, str, str]:
     digest = hashlib.sha256()
     for path in sorted(_PACKAGE.rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest(), jax.__version__, flax.__version__
+
+
+_CODE_VERSION = _code_version()
+"""Taken at import, since the files may be upgraded under a program that goes on running the old code."""
 
 
 def _read(path: Path) -> bytearray | None:

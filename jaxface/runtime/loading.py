@@ -12,15 +12,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxface.forks import refuse_forked_process
 from jaxface.io.photos import Photo, to_rgb
 from jaxface.models.personal_shape import PersonalShape
 from jaxface.models.storage import SHIPPED, load_model
 from jaxface.runtime.analyzer import Analyzer
 from jaxface.stages.fingerprint import fingerprint
-from jaxface.stages.forks import refuse_forked_process
 from jaxface.stages.model import Model
 from jaxface.stages.presets import Folder, Recipe, read_recipe
-from jaxface.stages.pytrees import is_traced
+from jaxface.stages.pytrees import inside_jit, is_traced
 from jaxface.stages.shipped import PoseHead
 
 Run = Folder | None
@@ -28,6 +28,7 @@ Run = Folder | None
 
 _MOST_YAW_DEG, _MOST_PITCH_DEG = 20, 15
 _KEPT = 6
+_NOT_TRACED = "analyze runs on the host and cannot be traced; under jit or grad call the model itself"
 
 
 def load(
@@ -48,11 +49,17 @@ def load(
     >>> jaxface.load(max_faces=1).max_faces
     1
     """
+    if isinstance(model, Model):
+        raise ValueError("load takes a name or a folder; change a Model with its with_ methods or dataclasses.replace")
     # Not an analyzer's weights: the caller may change these, or be inside a trace.
     recipe = read_recipe(model, {"detector": detector, "landmarks": landmarks, "expression": expression})
     loaded = _model_from(recipe)
     loaded = loaded if max_faces is None else replace(loaded, max_faces=max_faces)
-    return loaded if frontal is None else _with_own_shape(loaded, _from_files(recipe), frontal)
+    return (
+        loaded
+        if frontal is None
+        else _with_own_shape(loaded, get_analyzer(model, detector, landmarks, expression), frontal)
+    )
 
 
 def get_analyzer(
@@ -64,6 +71,8 @@ def get_analyzer(
 ) -> Analyzer:
     """The analyzer for these choices. It is kept for as long as their weights and their code stay the same."""
     refuse_forked_process()
+    if inside_jit():
+        raise ValueError(_NOT_TRACED)
     runs = {"detector": detector, "landmarks": landmarks, "expression": expression}
     if not isinstance(model, Model):
         analyzer = _from_files(read_recipe(model, runs))
@@ -139,7 +148,7 @@ def _in_memory(model: Model) -> Analyzer:
     """It runs a copy, which later edits do not reach. JAX's arrays cannot change, so their identity tells them."""
     (leaves, structure), version = jax.tree.flatten(model), fingerprint(model)
     if version is None or is_traced(leaves):
-        raise ValueError("analyze runs on the host and cannot be traced; under jit or grad call the model itself")
+        raise ValueError(_NOT_TRACED)
     key = (
         structure,
         version,

@@ -74,9 +74,24 @@ def analyze_many(
     """
     if isinstance(photos, str | os.PathLike):
         raise ValueError(f"analyze_many takes an iterable of photos, got the single path {photos}")
-    # Pixels are copied as they are drawn, since a generator may reuse its buffer or close its image.
-    drawn = (photo if isinstance(photo, str | os.PathLike) else to_rgb(photo).copy() for photo in photos)
-    return faces_in(get_analyzer(model, detector, landmarks, expression, frontal), drawn, to_rgb, boxes)
+    if len(shape := getattr(photos, "shape", ())) == 3 and shape[2] <= 4:
+        raise ValueError(f"analyze_many takes an iterable of photos, got one image of shape {shape}")
+    analyzer = get_analyzer(model, detector, landmarks, expression, frontal)
+    return faces_in(analyzer, itertools.starmap(_drawn, enumerate(photos)), _read, boxes)
+
+
+def _drawn(index: int, photo: Photo) -> Any:
+    """Pixels are copied as they are drawn, since a generator may reuse its buffer. An error waits for its turn."""
+    try:
+        return photo if isinstance(photo, str | os.PathLike) else to_rgb(photo).copy()
+    except ValueError as error:
+        return MediaError(f"photo {index}", str(error))
+
+
+def _read(photo: Any) -> np.ndarray:
+    if isinstance(photo, MediaError):
+        raise photo
+    return to_rgb(photo)
 
 
 def faces_in(

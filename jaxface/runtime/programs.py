@@ -4,6 +4,7 @@ import functools
 import itertools
 import threading
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import nullcontext
 from typing import Any
 
 import jax
@@ -35,14 +36,18 @@ class Program:
     ) -> None:
         # Flattening a module takes longer than running a small one, so it is done once.
         leaves, structure = jax.tree.flatten(packed(weights))
-        self._copies = [jax.device_put(leaves, device) for device in jax.local_devices()]
+        # Weights that lie on a mesh would keep it in their type.
+        leaves = [leaf if jax.typeof(leaf).sharding.mesh.empty else np.asarray(leaf) for leaf in leaves]
+        with _without_mesh():
+            self._copies = [jax.device_put(leaves, device) for device in jax.local_devices()]
         self._turns = itertools.cycle(range(len(self._copies)))
         self._stored_as = stored_as and repr((step.__qualname__, settings, stored_as))
         self._run, self._compiled = _code(step, structure, _kinds(self._copies[0]), version, tuple(settings.items()))
 
     def __call__(self, examples: Iterable[tuple[Any, ...]], batch_size: int, *, pad: bool = False) -> Any:
         """The stacked results, as NumPy arrays; None without examples."""
-        return in_batches(functools.partial(self._start, batch_size), examples, batch_size, pad=pad)
+        with _without_mesh():
+            return in_batches(functools.partial(self._start, batch_size), examples, batch_size, pad=pad)
 
     def _start(self, batch_size: int, batch: Any) -> Any:
         arrays, structure = jax.tree.flatten(batch)
@@ -72,6 +77,15 @@ def _code(
 
     run.__name__ = step.__name__
     return run, {}
+
+
+def _without_mesh() -> Any:
+    """Each batch runs on one device, whatever mesh the caller has set."""
+    return (
+        nullcontext()
+        if jax.sharding.get_abstract_mesh().empty
+        else jax.set_mesh(jax.sharding.Mesh(np.empty((), object), ()))
+    )
 
 
 def _kinds(arrays: Iterable[Any]) -> tuple:

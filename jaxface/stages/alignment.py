@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxface import ops
+from jaxface.forks import refuse_forked_process
 from jaxface.ops.meshes import on_any_mesh
-from jaxface.stages.forks import refuse_forked_process
 from jaxface.stages.inputs import checked_image
 from jaxface.stages.patch import Window, window_around
 from jaxface.stages.pytrees import is_traced
@@ -35,7 +35,9 @@ def align(image: Any, landmarks: Any, size: int = 112, *, margin: float = 1.4) -
     if size < 1 or not margin > 0:
         raise ValueError(f"size and margin must be above 0, got {size} and {margin}")
     image, crop = checked_image(image), functools.partial(_crop, size=size, margin=margin)
-    if is_traced((image, landmarks)) or not len(landmarks):
+    if not len(landmarks):
+        return jnp.zeros((0, size, size, 3))
+    if is_traced((image, landmarks)):
         return on_any_mesh(crop if np.ndim(landmarks) == 2 else jax.vmap(crop, (None, 0)))(
             image, jnp.asarray(landmarks)
         )

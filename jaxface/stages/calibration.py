@@ -1,6 +1,6 @@
 """The fitted numbers that turn the stages' raw evidence into scores and confidences."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
@@ -17,16 +17,16 @@ NEAR = 0.04
 class Calibration:
     """`train/constants.py` fits the first five on held-out photos, and `train/mouth_constraint.py` the others."""
 
-    detector_slope: float
-    logit_slope: float
-    offset: float
+    detector_slope: float = field(metadata={"stored_as": "score.detector_slope"})
+    logit_slope: float = field(metadata={"stored_as": "score.logit_slope"})
+    offset: float = field(metadata={"stored_as": "score.offset"})
     """It puts a score of 0.5 at about one false box in twenty photos."""
-    confidence_slope: float
-    even_spread: float
+    confidence_slope: float = field(metadata={"stored_as": "confidence.slope"})
+    even_spread: float = field(metadata={"stored_as": "confidence.even_spread"})
     """The spread of a point's map, as a share of the face's side, at which its confidence is 0.5."""
-    closed_below: float
-    open_above: float
-    sure_from: float
+    closed_below: float = field(metadata={"stored_as": "mouth.closed_below"})
+    open_above: float = field(metadata={"stored_as": "mouth.open_above"})
+    sure_from: float = field(metadata={"stored_as": "mouth.sure_from"})
 
     @property
     def constraint(self) -> ops.MouthConstraint:

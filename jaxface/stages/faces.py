@@ -155,6 +155,10 @@ class Faces:
     def __getitem__(self, index: Any) -> "Faces":
         if isinstance(index, str):
             raise TypeError(f"faces are indexed by position; for an output use faces.outputs[{index!r}]")
+        if any(part is ... for part in (index if isinstance(index, tuple) else [index])):
+            raise IndexError(
+                "the fields of Faces differ in their last axes, so index the first ones, as in faces[:, 0]"
+            )
         index = np.asarray(index, int if not index else None) if isinstance(index, list) else index
         if isinstance(index, int | np.integer) and not -len(self) <= index < len(self):
             raise IndexError(f"there is no entry {index} among {len(self)}")  # JAX would give the last one
@@ -235,14 +239,15 @@ def columns_of(heads: Mapping[str, Head], outputs: Mapping[str, Outputs]) -> tup
     """What each head declares for its stacked `outputs`, and a column for each value of its other outputs."""
     columns = []
     for name, head in heads.items():
-        declared, counts = getattr(head, "columns", ()), {n: math.prod(a.shape[1:]) for n, a in outputs[name].items()}
+        declared, arrays = getattr(head, "columns", ()), outputs[name]
         for column in declared:
-            if column.output not in counts or len(column.names) != (1 if column.labels else counts[column.output]):
-                raise ValueError(f"the head {name!r} gives outputs with {counts} values, which {column} does not fit")
+            if (array := arrays.get(column.output)) is None or not column.fits(array.shape[1:], array.dtype):
+                given = ", ".join(f"{key} {value.dtype}{value.shape[1:]}" for key, value in arrays.items())
+                raise ValueError(f"the head {name!r} gives {given}, which {column} does not fit")
         columns += declared
-        for output in (output for output in counts if all(column.output != output for column in declared)):
-            several = tuple(f"{output}_{place}" for place in range(counts[output]))
-            columns.append(Column(output, several if outputs[name][output].ndim > 1 else (output,)))
+        for output in (output for output in arrays if all(column.output != output for column in declared)):
+            several = tuple(f"{output}_{place}" for place in range(math.prod(arrays[output].shape[1:])))
+            columns.append(Column(output, several if arrays[output].ndim > 1 else (output,)))
     names = Counter([*FRAME_COLUMNS, *BOX_COLUMNS, *POINT_COLUMNS, *(n for column in columns for n in column.names)])
     if max(names.values()) > 1:
         raise ValueError(f"a table would have two columns named {names.most_common(1)[0][0]!r}; rename that output")

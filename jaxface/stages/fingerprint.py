@@ -7,7 +7,7 @@ call, and what it computes now is what identifies it.
 import functools
 import hashlib
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import jax
 import numpy as np
@@ -21,21 +21,26 @@ from jaxface.stages.pytrees import Opaque, is_traced, packed, unpacked
 if TYPE_CHECKING:
     from jaxface.stages.model import Model
 
-_KNOWN = ("jaxface", "flax", "builtins", "collections")
 
+def fingerprint(model: "Model", canvas: tuple[int, int] | None = None) -> str | None:
+    """A digest of the stages that are not jaxface's: empty without any, and None if one closes over a traced value.
 
-def fingerprint(model: "Model") -> str | None:
-    """A digest of the stages that are not jaxface's: empty without any, and None if one closes over a traced value."""
-    texts = [_program(*call) for call in _own_calls(model)]
+    A detector may do something else on each `canvas`, so without one it is left out.
+    """
+    try:
+        texts = [_program(*call) for call in _own_calls(model, canvas)]
+    except (TypeError, ValueError, KeyError):  # an earlier stage may give other shapes than when they were last found
+        _arguments.cache_clear()
+        texts = [_program(*call) for call in _own_calls(model, canvas)]
     return None if None in texts else "".join(hashlib.sha256(str(text).encode()).hexdigest() for text in texts)
 
 
-def _own_calls(model: "Model") -> Iterator[tuple[Any, ...]]:
+def _own_calls(model: "Model", canvas: tuple[int, int] | None) -> Iterator[tuple[Any, ...]]:
     """Each stage that holds a user's code, with arguments of the right shapes."""
-    if is_own(model.detector):
-        yield functools.partial(_call, count=8), packed(model.detector), _floats(256, 256, 3)
-        if (verifier := getattr(model.detector, "verifier", None)) is not None:
-            yield _call, packed(verifier), _floats(verifier.size, verifier.size, 3), _floats()
+    if canvas and is_own(model.detector):
+        yield functools.partial(_call, count=8), packed(model.detector), _floats(*canvas, 3)
+    if is_own(verifier := cast(Any, getattr(model.detector, "verifier", None))):
+        yield _call, packed(verifier), _floats(verifier.size, verifier.size, 3), _floats()
     refiners, heads = (
         [name for name, stage in part.items() if is_own(stage)] for part in (model.refiners, model.heads)
     )
@@ -52,12 +57,15 @@ def is_own(stage: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def _holds_own_code(structure: Any) -> bool:
+def _holds_own_code(structure: Any, in_network: bool = False) -> bool:
+    """Flax's layers can hold any function, so they count as ours only inside one of our networks."""
     if (node := structure.node_data()) is None:
         return False
-    if node[0] is Opaque or node[0].__module__.partition(".")[0] not in _KNOWN:
+    module, known = node[0].__module__, ("jaxface", "builtins", "collections", *["flax"] * in_network)
+    if node[0] is Opaque or module.partition(".")[0] not in known:
         return True
-    return any(map(_holds_own_code.__wrapped__, structure.children()))
+    in_network |= module.startswith("jaxface.models.")
+    return any(_holds_own_code.__wrapped__(child, in_network) for child in structure.children())
 
 
 @functools.lru_cache(maxsize=16)
@@ -81,11 +89,12 @@ def _arguments(structure: Any, leaves: tuple[Any, ...]) -> tuple[Patch, Fit, dic
 def _program(call: Callable[..., Any], *arguments: Any) -> str | None:
     # JAX keeps a function's trace for as long as the function lives, so each use here makes a new one.
     shapes = jax.tree.map(lambda leaf: _floats(*np.shape(leaf), like=leaf), arguments)
-    if is_traced(jax.make_jaxpr(lambda *parts: call(*parts))(*shapes).consts):
+    if is_traced((traced := jax.make_jaxpr(lambda *parts: call(*parts))(*shapes)).consts):
         return None
     lowered = jax.jit(lambda *parts: call(*parts)).lower(*shapes)
-    declared = [getattr(unpacked(arguments[0]), name, "") for name in ("columns", "smoothing")]
-    return f"{lowered.as_text()} {lowered.out_tree} {declared}"
+    text, declared = lowered.as_text(), [getattr(unpacked(arguments[0]), name, "") for name in ("columns", "smoothing")]
+    # A callback is only a number in the program; the jaxpr names its function.
+    return f"{text} {lowered.out_tree} {declared} {traced if 'callback' in text else ''}"
 
 
 def _call(stage: Any, *arguments: Any, **settings: Any) -> Any:

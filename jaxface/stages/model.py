@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import Any, Literal
 
 import jax
+import numpy as np
 from flax import nnx
 
 from jaxface.io.columns import Column
@@ -84,7 +85,9 @@ class Model:
         (1, 68, 2)
         """
         image = checked_image(image)
-        return run_in_slots(_measure, self, image, checked_boxes(boxes, image.shape))
+        if not len(boxes := checked_boxes(boxes, image.shape)):  # one face shows what the heads give
+            return run_in_slots(_measure, self, image, np.zeros((1, 4), np.float32))[:0]
+        return run_in_slots(_measure, self, image, boxes)
 
     def with_detector(self, detector: Detector) -> "Model":
         """The model with another `Detector`."""
@@ -127,6 +130,8 @@ class Model:
         """
         if not (smoothing in (FROM_LANDMARKS, None) or (isinstance(smoothing, int | float) and smoothing > 0)):
             raise ValueError(f'smoothing must be "landmarks", a cutoff in Hz above 0, or None; got {smoothing!r}')
+        needs = [needs] if isinstance(needs, str) else needs
+        columns = [columns] if isinstance(columns, Column) else columns
         _require(self.heads, needs, "head")
         if columns or needs or smoothing != FROM_LANDMARKS:
             smoothing = getattr(head, "smoothing", smoothing) if smoothing == FROM_LANDMARKS else smoothing
@@ -179,7 +184,7 @@ class DeclaredHead:
 
 
 def _require(stages: Mapping[str, Any], names: Iterable[str], kind: str) -> None:
-    if unknown := [name for name in names if name not in stages]:
+    if unknown := [name for name in names if not isinstance(name, str) or name not in stages]:
         raise ValueError(f"the model has no {kind} {unknown[0]!r}; it has {', '.join(stages) or 'none'}")
 
 

@@ -8,6 +8,8 @@ own files, so a user's run brings along those that it was trained with.
 import dataclasses
 import json
 import os
+import shutil
+import tempfile
 import typing
 import warnings
 from collections.abc import Iterator, Mapping
@@ -17,11 +19,11 @@ from typing import Any
 import numpy as np
 from flax import nnx
 
+from jaxface.forks import refuse_forked_process
 from jaxface.models import storage
 from jaxface.models.storage import FORMAT_VERSION, SHIPPED, WeightsError
 from jaxface.stages import shipped
 from jaxface.stages.calibration import Calibration
-from jaxface.stages.forks import refuse_forked_process
 from jaxface.stages.model import Model
 
 PRESETS = ("fast", "accurate")
@@ -97,13 +99,18 @@ def save(model: Any, folder: Folder) -> None:
         raise ValueError(f"expected a Model or a stage, such as model.refiners['fine']; got {type(model).__name__}")
     if folder.exists() and not (folder / LISTING).exists() and any(folder.iterdir()):
         raise ValueError(f"{folder} holds other files; save into a new or empty folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, network in networks.items():
-        storage.save_model(network, folder / name, dtype=np.float32)
-    storage.save_constants(constants, folder / CONSTANTS)
-    storage.write_whole(
-        folder / LISTING, json.dumps({"format_version": FORMAT_VERSION, "content": content}, indent=2).encode()
-    )
+    folder.absolute().parent.mkdir(parents=True, exist_ok=True)
+    # Whatever goes wrong while writing, an earlier save stays whole.
+    with tempfile.TemporaryDirectory(dir=folder.absolute().parent, prefix=".jaxface-") as temporary:
+        for name, network in networks.items():
+            storage.save_model(network, Path(temporary, name), dtype=np.float32)
+        storage.save_constants(constants, Path(temporary, CONSTANTS))
+        Path(temporary, LISTING).write_text(
+            json.dumps({"format_version": FORMAT_VERSION, "content": content}, indent=2)
+        )
+        folder.mkdir(exist_ok=True)
+        for name in (*networks, CONSTANTS, LISTING):
+            shutil.move(Path(temporary, name), folder / name)
 
 
 def load_stage(folder: Folder) -> Any:
@@ -129,9 +136,13 @@ def describe(part: Any, name: str, networks: dict[str, Any], constants: dict[str
         return {key: describe(value, f"{name}.{key}".lstrip("."), networks, constants) for key, value in part.items()}
     if _KINDS.get(type(part).__name__) is not type(part):
         advice = "leave it out, and add it again after loading"
-        raise ValueError(f"{name or 'the stage'} is your own code, which a file cannot hold: {advice}")
-    fields = {field.name: getattr(part, field.name) for field in dataclasses.fields(typing.cast(Any, part))}
-    return {"kind": type(part).__name__, **describe(fields, name, networks, constants)}
+        raise ValueError(f"{name or 'the stage'} is your own code or declaration, which a file cannot hold: {advice}")
+    entry = {"kind": type(part).__name__}
+    for field in dataclasses.fields(typing.cast(Any, part)):
+        # A constant that runs carry keeps its name, so that a run's replaces a saved model's too.
+        inner = field.metadata.get("stored_as", f"{name}.{field.name}".lstrip("."))
+        entry[field.name] = describe(getattr(part, field.name), inner, networks, constants)
+    return entry
 
 
 def _read(listing: Path) -> Spec:

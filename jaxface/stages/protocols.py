@@ -43,7 +43,8 @@ class Detector(Protocol):
 
     The image is the photo fitted into the top left corner of a black canvas, as floats from 0 to 1. A detector may also
     have a `verifier`, with a `size` and `verifier(patch, score) -> score`. That is shown each candidate's surroundings
-    at `size` pixels, cut from the photo itself, and drops it by answering 0.
+    at `size` pixels, cut from the photo itself, and drops it by answering 0. A plain function has none, so the
+    example would run `accurate`'s detector without its verifier.
 
     >>> def only_sure(image, *, count):
     ...     found = model.detector(image, count=count)

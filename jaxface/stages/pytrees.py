@@ -72,6 +72,14 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(tree))
 
 
+def inside_jit() -> bool:
+    """Whether a caller's `jit` is tracing, even if no argument shows it."""
+    return is_traced(_probe())
+
+
+_probe = jax.jit(lambda: 0)
+
+
 def trainable(stage: T) -> tuple[dict[str, jax.Array], Callable[[Mapping[str, Any]], T]]:
     """A stage's weights by name, and a function that builds the stage again from such weights.
 

@@ -1,7 +1,7 @@
 """The pure model's schedule: one image, and a fixed number of slots for its faces."""
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -9,14 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxface import ops
+from jaxface.forks import refuse_forked_process
 from jaxface.ops.meshes import on_any_mesh
 from jaxface.ops.warp import footprints
 from jaxface.stages import steps
 from jaxface.stages.canvas import place
 from jaxface.stages.fingerprint import fingerprint
-from jaxface.stages.forks import refuse_forked_process
 from jaxface.stages.patch import window_around
-from jaxface.stages.pytrees import is_traced, packed
+from jaxface.stages.pytrees import inside_jit, is_traced, packed
 from jaxface.stages.steps import Candidates, Measurement
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class _EagerSlots(Slots):
         self._version = version
 
     def _call(self, step: Callable[..., Any], *arguments: Any, **settings: Any) -> Any:
-        return jax.device_get(_compiled(step, self._version, tuple(settings.items()), *arguments))
+        return jax.device_get(_run(step, self._version, arguments, settings))
 
     def _each(self, run: Callable[..., Any], candidates: Candidates) -> Any:
         rows = []
@@ -104,9 +104,9 @@ class _EagerSlots(Slots):
 def run_in_slots(job: Callable[..., Any], model: "Model", image: Any, *arguments: Any) -> Any:
     """`job(model, slots, *arguments)`, compiled whole inside a trace and step by step outside one."""
     refuse_forked_process()
-    version = fingerprint(model)
-    if version is None or is_traced((model, image, arguments, _probe())) or not all(map(len, arguments)):
-        return _compiled(_whole, object() if version is None else version, (("job", job),), model, image, *arguments)
+    version = fingerprint(model, place(*image.shape[:2]).canvas)
+    if version is None or is_traced((model, image, arguments)) or inside_jit():
+        return _run(_whole, version, (model, image, *arguments), {"job": job})
     return jax.device_put(job(model, _EagerSlots(image, model.max_faces, version), *arguments))
 
 
@@ -126,10 +126,17 @@ def _whole(model: "Model", image: jax.Array, *arguments: Any, job: Callable[...,
     return job(model, Slots(image, model.max_faces), *arguments)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _compiled(function: Callable[..., Any], version: Hashable, settings: tuple, *arguments: Any) -> Any:
-    return on_any_mesh(function)(*arguments, **dict(settings))
+def _run(function: Callable[..., Any], version: str | None, arguments: tuple, settings: dict[str, Any]) -> Any:
+    """Compiled code is kept for a bounded number of models, and not at all for one without a `version`."""
+    leaves, structure = jax.tree.flatten(arguments)
+    jitted = _jitted.__wrapped__ if version is None else _jitted
+    return jitted(function, version, structure, tuple(settings.items()))(leaves)
 
 
-_probe = jax.jit(lambda: 0)
-"""Its result is traced whenever a caller's `jit` is, even if no argument is."""
+@functools.lru_cache(maxsize=48)
+def _jitted(function: Callable[..., Any], version: str | None, structure: Any, settings: tuple) -> Callable[..., Any]:
+    def run(leaves: list[Any]) -> Any:
+        return on_any_mesh(functools.partial(function, **dict(settings)))(*jax.tree.unflatten(structure, leaves))
+
+    run.__name__ = function.__name__
+    return jax.jit(run)

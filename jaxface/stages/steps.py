@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jaxface import ops
 from jaxface.stages.calibration import Calibration
 from jaxface.stages.patch import Patch, Window
-from jaxface.stages.protocols import Detector, Face, Fit, Head, NoPixelsError, Outputs, Refiner
+from jaxface.stages.protocols import Detections, Detector, Face, Fit, Head, NoPixelsError, Outputs, Refiner
 from jaxface.stages.pytrees import STATIC, pytree, unpacked
 
 SAME_FACE_IOU = 0.45
@@ -57,7 +57,7 @@ class FaceStages:
 
 def propose(detector: Detector, canvas: jax.Array, *, count: int) -> Candidates:
     """Up to `count` slots of candidates on a canvas."""
-    boxes, scores, down, _ = unpacked(detector)(canvas, count=count)
+    boxes, scores, down, _ = Detections(*unpacked(detector)(canvas, count=count))
     if jnp.shape(boxes) != (len(scores), 4):
         raise ValueError(
             f"a detector gives boxes (N, 4) and scores (N,), got {jnp.shape(boxes)} and {jnp.shape(scores)}"

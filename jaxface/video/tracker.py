@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxface.forks import refuse_forked_process
 from jaxface.io.errors import MediaError
 from jaxface.io.photos import Photo, to_rgb
 from jaxface.io.selection import WHOLE, Selection
@@ -20,7 +21,6 @@ from jaxface.runtime.batching import stack
 from jaxface.runtime.loading import Run, get_analyzer
 from jaxface.runtime.photos import with_boxes
 from jaxface.runtime.prefetch import in_own_thread, prefetch
-from jaxface.stages.forks import refuse_forked_process
 from jaxface.stages.model import Model
 from jaxface.stages.presets import Folder
 from jaxface.video.blink_marks import BlinkMarker

@@ -140,6 +140,15 @@ def test_an_unreadable_file_raises_in_its_turn(tmp_path):
         next(results)
 
 
+def test_a_wrong_array_raises_in_its_turn_and_one_image_is_not_many(photo):
+    results = jaxface.analyze_many([photo, np.full((9, 9), np.nan)])
+    assert len(next(results)) == 1
+    with pytest.raises(ValueError, match=r"photo 1: .*NaN"):
+        next(results)
+    with pytest.raises(ValueError, match="one image"):
+        jaxface.analyze_many(photo)
+
+
 def test_any_size_fits_one_of_six_canvases(rng):
     placements = [place(*size) for size in np.exp(rng.uniform(0, 9.5, (2000, 2))).astype(int).tolist()]
     assert len({placement.canvas for placement in placements}) == 6

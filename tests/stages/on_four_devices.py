@@ -61,6 +61,8 @@ for name, (function, inputs, context) in ways(fast).items():
         landmarks = jax.jit(function)(inputs).landmarks
     shards = len({shard.index[0].start for shard in landmarks.addressable_shards})
     report[name] = {"pixels": float(np.abs(np.asarray(landmarks) - expected).max()), "shards": shards}
+with jax.set_mesh(explicit):
+    np.testing.assert_allclose(jaxface.analyze(images[0], model=jaxface.load()).landmarks, expected[0], atol=1e-3)
 # Tracing is where a mesh refuses, and these take long to compile.
 for part in (accurate, each_stage, slope):
     for name, (function, inputs, context) in ways(part).items():

@@ -9,11 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from checks import same_faces
+from flax import nnx
 from scenes import head, write_clip
 
 import jaxface
 from jaxface.io.results import FrameRecord
 from jaxface.io.table_writer import TableWriter
+from jaxface.stages.fingerprint import fingerprint
 
 SETTINGS = {"scale": 1.0}
 
@@ -85,6 +87,45 @@ def test_code_is_never_stale_for_a_head_that_reads_a_global(small, photo, monkey
     before = [call().outputs["scaled"] for call in calls]
     monkeypatch.setitem(SETTINGS, "scale", 3.0)
     np.testing.assert_allclose([call().outputs["scaled"] for call in calls], 3 * np.array(before), rtol=1e-5)
+
+
+def test_a_change_shows_in_a_callback_in_a_flax_layer_and_on_one_canvas_only(small, monkeypatch):
+    def fingerprints():
+        def detector(image, *, count):
+            found = small.detector(image, count=count)
+            return found._replace(scores=found.scores * (SETTINGS["scale"] if len(image) > 256 else 1))
+
+        return [*map(fingerprint, models), fingerprint(small.with_detector(detector), (384, 384))]
+
+    monkeypatch.setitem(SETTINGS, "callback", np.floor)
+    heads = [
+        lambda face: {
+            "y": jax.pure_callback(SETTINGS["callback"], face.view.side, face.view.side, vmap_method="sequential")
+        },
+        nnx.Sequential(lambda face: {"y": SETTINGS["scale"] * face.view.side}),
+    ]
+    models = [small.with_head("own", each) for each in heads]
+    before = fingerprints()
+    assert before == fingerprints()
+    monkeypatch.setitem(SETTINGS, "scale", 0.5)
+    monkeypatch.setitem(SETTINGS, "callback", np.ceil)
+    assert all(old != new for old, new in zip(before, fingerprints(), strict=True))
+    assert fingerprint(jaxface.load("accurate"), (256, 256)) == ""
+
+
+def test_analyze_is_refused_under_jit_and_works_afterwards(small, photo):
+    with pytest.raises(ValueError, match="cannot be traced"):
+        jax.jit(lambda: jaxface.analyze(head(photo), model=small).scores)()
+    assert len(jaxface.analyze(head(photo), model=small)) == 1
+
+
+def test_words_need_an_integer_or_a_value_for_each(small):
+    words = [jaxface.Column("y", ("y",), labels=("no", "yes"))]
+    for output in (0.97, np.ones(1, int)):
+        model = small.with_head("mine", lambda face, output=output: {"y": output}, columns=words)
+        with pytest.raises(ValueError, match="does not fit"):
+            jax.eval_shape(model.measure, np.zeros((9, 9, 3), np.uint8), np.zeros((1, 4)))
+    assert words[0].cells({"y": np.array([1, -1])}) == [["yes"], [None]]
 
 
 def test_weights_edited_in_place_are_used(photo, clean):

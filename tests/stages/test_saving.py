@@ -61,6 +61,22 @@ def test_saving_refuses_code_and_spares_other_files(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
+def test_a_failed_save_leaves_the_earlier_one_whole(tmp_path):
+    jaxface.save(model := jaxface.load(), tmp_path / "model")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    model.networks.coarse.prior[...] += 1
+    model.networks.lips.prior[...] *= np.nan
+    with pytest.raises(WeightsError, match="not finite"):
+        jaxface.save(model, tmp_path / "model")
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+def test_a_runs_constants_replace_a_saved_models(tmp_path):
+    jaxface.save(model := jaxface.load().only(), tmp_path / "model")
+    save_model(model.networks.detector, tmp_path / BEST, {"score.offset": 9})
+    assert jaxface.load(tmp_path / "model", detector=tmp_path).calibration.offset == 9
+
+
 def test_a_run_brings_its_own_constants(tmp_path):
     constants = {"expression.margin": 1.5, "expression.rise": 0.125}
     save_model(jaxface.load().networks.expression, path := tmp_path / BEST, constants)
