@@ -25,6 +25,14 @@ class LabelledFace:
     box: np.ndarray | None = None
     pose_deg: np.ndarray | None = None
     """Yaw, pitch and roll."""
+    covered: tuple[int, ...] = ()
+    """Points behind something else, such as a hand, hair or dark glasses."""
+    turned_away: tuple[int, ...] = ()
+    """Points that the head itself hides. Their places are NaN."""
+    pupils: np.ndarray | None = None
+    """(2, 2): that of points 36 to 41 first."""
+    gaze_deg: np.ndarray | None = None
+    """Yaw and pitch, from the line to the lens."""
 
 
 @dataclass(frozen=True)
