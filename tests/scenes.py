@@ -50,3 +50,15 @@ def write_clip(path, frames, times_ms=None, *, codec="libx264", rotation=None, m
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def with_shut_eye(photo, lids):
+    """The eye within six points, painted over with the skin below it and a line of lashes."""
+    (x, y), width, picture = lids.mean(axis=0), np.linalg.norm(lids[3] - lids[0]), photo.astype(np.float32)
+    rows, columns = np.mgrid[: len(photo), : photo.shape[1]]
+    slope = (lids[3, 1] - lids[0, 1]) / (lids[3, 0] - lids[0, 0])
+    across, down = (columns - x) / width, (rows - y - slope * (columns - x)) / width
+    lid = np.clip(4 * (1 - np.hypot(across / 0.75, down / 0.42)), 0, 1)[..., None]
+    lashes = (np.exp(-(((down - 0.14 + 0.5 * across**2) / 0.06) ** 2)) * (np.abs(across) < 0.55))[..., None]
+    picture += lid * (0.92 * picture[round(y + 0.6 * width), round(x)] - picture)
+    return (picture * (1 - 0.7 * lashes)).astype(np.uint8)

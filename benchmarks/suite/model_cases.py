@@ -61,6 +61,7 @@ NETWORKS = {
     "landmarks-lips": Network(_shipped("lips"), (64, 64, 3), 32),
     "landmarks-large": Network(_shipped("large", "accurate"), (112, 112, 3), 16),
     "landmarks-eyes": Network(_shipped("brows", "accurate"), (64, 64, 3), 32),
+    "eye-reader": Network(_shipped("lids"), (48, 48, 1), 64),
     "pose": Network(_shipped("pose"), (68, 2), 64, _each),
     "pose-large": Network(_shipped("pose", "accurate"), (68, 2), 64, _each),
     "expression": Network(_shipped("expression"), (48, 48), 64),

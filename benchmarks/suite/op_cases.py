@@ -75,7 +75,7 @@ def _inputs() -> dict[str, tuple[tuple, dict[str, Any]]]:
         "to_grey": (image,),
         "transform_points": (transform, shape),
         "tree_log_probs": (normal(8), normal(8, 100)),
-        **dict.fromkeys(("face_box", "face_down", "face_view", "five_points"), (shape,)),
+        **dict.fromkeys(("eye_aspects", "face_box", "face_down", "face_view", "five_points"), (shape,)),
         **dict.fromkeys(("mouth_ratio", "mouth_state", "mouth_view"), (shape,)),
     }
     on_seven = (shape[seven],), {"model": solid[seven]}

@@ -15,12 +15,14 @@ CONTOURS += [np.r_[start:end, start] for start, end in ((36, 42), (42, 48), (48,
 _COLOURS = [(64, 224, 208), (255, 196, 61), (255, 128, 191), (163, 230, 53), (167, 156, 255), (255, 150, 90)]
 _AXES = [(244, 67, 67), (60, 210, 90), (66, 140, 255)]
 _WHITE, _PANEL = (255, 255, 255), (16, 20, 28, 200)
+_GAZE, _SHUT_BELOW = (255, 240, 60), 0.25
+_EYE_CELLS = ("iris_{}_x", "iris_{}_y", "iris_{}_radius", "eye_{}_open")
 _SHIFT = 4
 """OpenCV takes coordinates in 1/16 pixels."""
 
 
 def draw_faces(image: np.ndarray, faces: Sequence[FaceRecord]) -> np.ndarray:
-    """A copy of a uint8 RGB image with each face's box, points, pose axes and labels."""
+    """A copy of a uint8 RGB image with each face's box, points, irises, gaze, pose axes and labels."""
     image = image.copy()
     for face in faces:
         _draw_geometry(image, face)
@@ -59,6 +61,18 @@ def _draw_geometry(image: np.ndarray, face: FaceRecord) -> None:
     radius = round(size / 130 * 2**_SHIFT)
     for point in _fixed(face.landmarks).tolist():
         cv2.circle(image, point, radius, _WHITE if size >= 40 else colour, -1, cv2.LINE_AA, _SHIFT)
+    for side in ("left", "right") if size >= 40 else ():
+        x, y, iris, opened = (face.cells.get(name.format(side)) for name in _EYE_CELLS)
+        if iris is None or opened is None or opened < _SHUT_BELOW:
+            continue
+        centre = np.array([x, y])
+        cv2.circle(image, _fixed(centre).tolist(), round(iris * 2**_SHIFT), _GAZE, thin, cv2.LINE_AA, _SHIFT)
+        if face.cells.get("gaze_yaw_deg") is not None:
+            yaw, pitch = np.radians([face.cells["gaze_yaw_deg"], face.cells["gaze_pitch_deg"]])
+            tip = centre - 0.6 * size * np.array([np.sin(yaw) * np.cos(pitch), np.sin(pitch)])
+            cv2.arrowedLine(
+                image, _fixed(centre).tolist(), _fixed(tip).tolist(), _GAZE, thick, cv2.LINE_AA, _SHIFT, 0.25
+            )
     if "yaw_deg" not in face.cells:
         return
     turns = np.diag(-np.radians([face.cells[name] for name in ("pitch_deg", "yaw_deg", "roll_deg")]))

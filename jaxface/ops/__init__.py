@@ -9,7 +9,7 @@ from jaxface.ops.morphable import fit_morphable
 from jaxface.ops.mouth import MouthConstraint, constrain_mouth, mouth_ratio, mouth_state
 from jaxface.ops.pose import Pose, fit_pose, fit_rotation, pose_to_rotation, rotation_to_pose
 from jaxface.ops.shape_regression import ShapeRegression, fit_shape_regression
-from jaxface.ops.shapes import MIRROR, MOUTH, face_box, face_down, face_view, five_points, mouth_view
+from jaxface.ops.shapes import MIRROR, MOUTH, eye_aspects, face_box, face_down, face_view, five_points, mouth_view
 from jaxface.ops.similarity import fit_similarity, invert_transform, transform_points
 from jaxface.ops.texture import lbp, to_grey
 from jaxface.ops.tree import tree_log_probs
@@ -31,6 +31,7 @@ __all__ = [
     "capsule_layer",
     "constrain_mouth",
     "dynamic_routing",
+    "eye_aspects",
     "face_box",
     "face_down",
     "face_view",

@@ -64,3 +64,9 @@ def face_box(shape: Float[Array, "68 2"]) -> Float[Array, " 4"]:
 def five_points(shape: Float[Array, "68 2"]) -> Float[Array, "5 2"]:
     """Eye centres, nose tip and mouth corners, the image's left first."""
     return jnp.stack([shape[36:42].mean(axis=0), shape[42:48].mean(axis=0), shape[30], shape[48], shape[54]])
+
+
+def eye_aspects(shape: Float[Array, "68 2"]) -> Float[Array, " 2"]:
+    """Each eye's height over its width (Soukupova and Cech, on blinks), that of points 36 to 41 first."""
+    eyes = shape[36:48].reshape(2, 6, 2)
+    return safe.divide(safe.norm(eyes[:, 1:3] - eyes[:, 5:3:-1]).mean(axis=1), safe.norm(eyes[:, 3] - eyes[:, 0]))

@@ -2,6 +2,7 @@
 
 import html
 import math
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import field, replace
@@ -172,7 +173,7 @@ class Faces:
         return (self[index] for index in range(len(self)))
 
     def __repr__(self) -> str:
-        outputs = f"outputs: {', '.join(self.outputs) or 'none'}"
+        outputs = textwrap.shorten(f"outputs: {', '.join(self.outputs) or 'none'}", 96, placeholder=" ...")
         if not self._is_concrete():
             return f"Faces(slots of shape {getattr(self.scores, 'shape', None)}; {outputs})"
         faces = self._found().records()

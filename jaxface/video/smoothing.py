@@ -13,6 +13,9 @@ from jaxface.video.following import Tracked
 _PARTS = np.array([0, 17, 27, 36, 42, 48])
 """Where jaw, brows, nose, each eye and mouth begin. A part's points share one speed."""
 _PART_SIZES = np.diff(_PARTS, append=68)
+_EYES, _UPPER_LIDS, _LOWER_LIDS = slice(3, 5), np.array([[37, 38], [43, 44]]), np.array([[41, 40], [47, 46]])
+_BLINK_SIDES = 0.012
+"""An eye whose height changes by this share of the face's side, a fifth of a blink, is not smoothed at all."""
 
 _REST_HZ, _DRIFT_HZ = 0.7, 1.5
 _PIXEL_HEAD_HZ = 2.5
@@ -37,7 +40,10 @@ class FaceFilter:
         self._drift = self._drift + _gain(_DRIFT_HZ, elapsed_s) * (change - self._drift)
         squared = np.add.reduceat((self._drift**2).sum(axis=1), _PARTS) / _PART_SIZES
         cutoff = _REST_HZ * (1 + squared / (_KNEE_SIDES * float(new.view.side) + _KNEE_PIXELS) ** 2)
-        moved = self.face.landmarks + np.repeat(_gain(cutoff, elapsed_s), _PART_SIZES)[:, None] * change
+        gain = _gain(cutoff, elapsed_s)
+        closing = np.linalg.norm((change[_UPPER_LIDS] - change[_LOWER_LIDS]).mean(axis=1), axis=1)
+        gain[_EYES] = np.maximum(gain[_EYES], np.minimum(closing / (_BLINK_SIDES * float(new.view.side)), 1) ** 2)
+        moved = self.face.landmarks + np.repeat(gain, _PART_SIZES)[:, None] * change
         outputs = OrderedDict(new.outputs)
         for head, cutoff_hz in self._cutoffs_hz.items():
             old, gain = self.face.outputs[head], _gain(cutoff_hz, elapsed_s)

@@ -48,3 +48,8 @@ def test_down_survives_a_profile():
 
 def test_finite_when_collapsed():
     is_finite(lambda s: (ops.face_view(s), ops.mouth_view(s), ops.face_box(s)), np.zeros((68, 2)))
+
+
+def test_eye_aspects():
+    agrees(ops.eye_aspects, expecting(lambda place, down: np.full(2, 8 * np.sin(np.pi / 3) / 22)), CASES)
+    is_finite(ops.eye_aspects, np.zeros((68, 2)))

@@ -2,6 +2,7 @@
 
 from jaxface.models.expression_panel import ExpressionPanel
 from jaxface.stages.shipped.detectors import NetworkDetector, NetworkVerifier
+from jaxface.stages.shipped.eyes import EyesHead, GazeHead, ReadEyes
 from jaxface.stages.shipped.heads import ExpressionHead, MouthHead, PoseHead
 from jaxface.stages.shipped.refiners import Blended, BothEyes, Mirrored, NetworkRefiner
 
@@ -10,10 +11,13 @@ __all__ = [
     "BothEyes",
     "ExpressionHead",
     "ExpressionPanel",
+    "EyesHead",
+    "GazeHead",
     "Mirrored",
     "MouthHead",
     "NetworkDetector",
     "NetworkRefiner",
     "NetworkVerifier",
     "PoseHead",
+    "ReadEyes",
 ]
