@@ -77,6 +77,15 @@ def analyze_inputs(  # importing the module `analyze` would replace a function o
     inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Photos, videos, or folders to search.")],
     output: Output = None,
     draw: Annotated[Path | None, typer.Option(metavar="DIR", help="Save annotated photos and videos here.")] = None,
+    crops: Annotated[Path | None, typer.Option(metavar="DIR", help="Save an upright crop of each face here.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the rows that a stopped run left.")] = False,
+    largest: Annotated[bool, typer.Option("--largest", help="Only the largest face of each photo or frame.")] = False,
+    min_score: Annotated[
+        float | None, typer.Option(metavar="P", help="Report faces above this score. Default: 0.5.")
+    ] = None,
+    outputs: Annotated[
+        str | None, typer.Option(metavar="NAMES", help="Boxes, landmarks and only these, such as pose,mouth.")
+    ] = None,
     start: Annotated[float, _for_clips(metavar="S", help="Begin at this second of each clip.")] = 0,
     end: Annotated[float | None, _for_clips(metavar="S", help="Stop before this second.")] = None,
     every: Annotated[int, _for_clips(metavar="N", help="Analyse frames 0, N, 2N and so on.")] = 1,
@@ -97,12 +106,14 @@ def analyze_inputs(  # importing the module `analyze` would replace a function o
 ) -> None:
     """Analyse every face in photos and videos."""
     from jaxface.cli.analyze import run
+    from jaxface.cli.job import Job
     from jaxface.io.selection import Selection
 
     model = model.lower() if model.lower() in ("fast", "accurate") else model
     choices = {"model": model, "detector": detector, "landmarks": landmarks, "expression": expression}
-    selection = Selection(start, end, every, frames)
-    raise typer.Exit(run(inputs, output, draw, choices | {"frontal": frontal}, selection, smooth=smooth, track=track))
+    choices |= {"frontal": frontal, "outputs": outputs, "min_score": min_score}
+    selection, tracking = Selection(start, end, every, frames), {"smooth": smooth, "track": track}
+    raise typer.Exit(run(Job(inputs, output, draw, crops, choices, selection, tracking, largest, resume)))
 
 
 @app.command()

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
+from jaxface.cli.libraries import heal_cache
+
 if TYPE_CHECKING:
     from jaxface.io.results import FrameRecord
 
@@ -25,7 +27,8 @@ def warnings_as_messages() -> Iterator[None]:
         warnings.simplefilter("always", UserWarning)
         yield
     for warning in caught:
-        say(f"warning: {warning.message}")
+        if not heal_cache(warning.message):
+            say(f"warning: {warning.message}")
 
 
 def count(number: int, noun: str) -> str:
@@ -44,11 +47,11 @@ class ShortTable:
         self._width = max(len("source"), *(cell_len(_shortened(source)) for source in sources))
         if not timed and any(source.lower().endswith((".tif", ".tiff", ".gif")) for source in sources):
             self._width += len("[99]")
-        self._timed, self._started = timed, False
+        self._timed, self.started = timed, False
 
     def write(self, record: "FrameRecord") -> None:
-        if not self._started:
-            self._started = True
+        if not self.started:
+            self.started = True
             names = f"face score {'box':^19}   yaw pitch  roll  mouth   expression"
             self._print("source", f"{'frame':>6} {'time_s':>8}", names)
         when = f"{record.frame:6} " + (" " * 8 if record.time_s is None else f"{record.time_s:8.3f}")

@@ -1,41 +1,27 @@
-"""From files to the records of a table, drawing them on the way."""
+"""From files to the records of a table, drawing and cropping them on the way."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
 
-from jaxface.io.drawing import draw_faces, save_drawing
+from jaxface.cli.job import Job
 from jaxface.io.errors import MediaError
-from jaxface.io.inputs import is_clip, page_drawing
+from jaxface.io.inputs import is_clip
 from jaxface.io.photos import count_pages, read_first_page, read_pages
 from jaxface.io.results import FrameRecord
+from jaxface.io.runs.claims import OnMove, Origin
+from jaxface.io.runs.drawings import DrawFrame, Drawings
+from jaxface.io.runs.kept_rows import KeptRows
 from jaxface.io.selection import Selection
-from jaxface.io.video_reader import count_frames
-from jaxface.io.video_writer import VideoWriter
+from jaxface.io.video_reader import VideoFrame, count_frames, read_video
 from jaxface.runtime.analyzer import Analyzer
-from jaxface.runtime.photos import map_photos
+from jaxface.runtime.crops import ClipCrops, PhotoCrops, cut_faces
+from jaxface.runtime.photos import largest_of, map_photos
 from jaxface.stages.faces import Faces
-
-
-def analyze_sources(
-    sources: Sequence[str],
-    drawings: Mapping[str, Path],
-    analyzer: Analyzer,
-    selection: Selection,
-    *,
-    smooth: bool,
-    track: bool,
-) -> Generator[FrameRecord, None, None]:
-    """A record for each photo, frame and failure, in order. Sources in `drawings` are drawn to their paths."""
-    for videos, group in groupby(sources, lambda source: is_clip(source, selection)):
-        if videos:
-            for source in group:
-                yield from _video_records(source, drawings.get(source), analyzer, selection, smooth, track)
-        else:
-            yield from _photo_records(list(group), drawings, analyzer)
 
 
 def count_records(sources: Sequence[str], selection: Selection) -> int:
@@ -43,59 +29,109 @@ def count_records(sources: Sequence[str], selection: Selection) -> int:
     return sum((is_clip(source, selection) and count_frames(Path(source), selection)) or 1 for source in sources)
 
 
-def _photo_records(sources: Sequence[str], drawings: Mapping[str, Path], analyzer: Analyzer) -> Iterator[FrameRecord]:
-    several = set()
+@dataclass(frozen=True)
+class Recorder:
+    """A record's pictures are saved before it is given, so a resumed run lacks none of those of the kept rows."""
 
-    def read(source: str) -> np.ndarray:
-        pixels, has_more = read_first_page(Path(source))
-        if has_more:
-            several.add(source)
-        return pixels
+    analyzer: Analyzer
+    job: Job
+    drawings: Drawings
+    crops: Mapping[str, Path]
+    """The name for each source's crops."""
+    on_move: OnMove
 
-    def finish(source: str, pixels: np.ndarray, faces: Faces) -> FrameRecord:
-        return _photo_record(source, 0, pixels, faces, drawings.get(source))
-
-    for source, result in zip(sources, map_photos(analyzer, sources, read, finish), strict=True):
-        failed = isinstance(result, MediaError)
-        yield FrameRecord(source, error=result.reason) if failed else result
-        if source in several or (failed and count_pages(Path(source), 2) > 1):
-            yield from _later_pages(source, drawings.get(source), analyzer)
-
-
-def _later_pages(source: str, drawing: Path | None, analyzer: Analyzer) -> Iterator[FrameRecord]:
-    def read(page: np.ndarray | MediaError) -> np.ndarray:
-        if isinstance(page, MediaError):
-            raise page
-        return page
-
-    with closing(read_pages(Path(source))) as pages:
-        results = map_photos(analyzer, islice(pages, 1, None), read, lambda _, pixels, faces: (pixels, faces))
-        for number, result in enumerate(results, 1):
-            if isinstance(result, MediaError):
-                yield FrameRecord(source, number, error=result.reason)
+    def records(self, sources: Sequence[str], kept: KeptRows | None) -> Generator[FrameRecord, None, None]:
+        """A record for each photo, frame and failure, in order, after those that are `kept`."""
+        if kept:
+            source, *sources = sources[kept.restart.source :]
+            if is_clip(source, self.job.selection):
+                yield from self._clip(source, kept)
+            elif kept.restart.frame:
+                yield from self._pages(source, kept.restart.frame)
             else:
-                yield _photo_record(source, number, *result, drawing)
+                sources = [source, *sources]
+        for clips, group in groupby(sources, lambda source: is_clip(source, self.job.selection)):
+            if clips:
+                for source in group:
+                    yield from self._clip(source, None)
+            else:
+                yield from self._photos(list(group))
+
+    def _photos(self, sources: Sequence[str]) -> Iterator[FrameRecord]:
+        several = set()
+
+        def read(source: str) -> np.ndarray:
+            pixels, has_more = read_first_page(Path(source))
+            if has_more:
+                several.add(source)
+            return pixels
+
+        def finish(source: str, pixels: np.ndarray, faces: Faces) -> FrameRecord:
+            return self._page_recorder(source)(0, pixels, faces)
+
+        for source, result in zip(sources, map_photos(self.analyzer, sources, read, finish), strict=True):
+            failed = isinstance(result, MediaError)
+            yield FrameRecord(source, error=result.reason) if failed else result
+            if source in several or (failed and count_pages(Path(source), 2) > 1):
+                yield from self._pages(source, 1)
+
+    def _pages(self, source: str, first: int) -> Iterator[FrameRecord]:
+        def read(page: np.ndarray | MediaError) -> np.ndarray:
+            if isinstance(page, MediaError):
+                raise page
+            return page
+
+        record = self._page_recorder(source)
+        with closing(read_pages(Path(source))) as pages:
+            results = map_photos(self.analyzer, islice(pages, first, None), read, lambda _, *found: found)
+            for number, result in enumerate(results, first):
+                failed = isinstance(result, MediaError)
+                yield FrameRecord(source, number, error=result.reason) if failed else record(number, *result)
+
+    def _page_recorder(self, source: str) -> Callable[[int, np.ndarray, Faces], FrameRecord]:
+        draw = self.drawings.of_photo(source) if source in self.drawings.names else None
+        crops = PhotoCrops(self.crops[source], Origin.of(source), self.on_move) if source in self.crops else None
+
+        def record(page: int, pixels: np.ndarray, faces: Faces) -> FrameRecord:
+            faces = faces[largest_of(faces)] if self.job.largest else faces
+            result = FrameRecord(source, page, faces=faces.records())
+            if draw:
+                draw(pixels, result)
+            if crops:
+                crops.save(cut_faces(pixels, np.asarray(faces.landmarks)), page)
+            return result
+
+        return record
+
+    def _clip(self, source: str, earlier: KeptRows | None) -> Iterator[FrameRecord]:
+        # These are slow to import, and photos do without them.
+        from jaxface.video.keeping import kept
+        from jaxface.video.rejoining import rejoined
+        from jaxface.video.tracker import track_video
+
+        selection, track, draw = self.job.selection, self.job.tracking["track"], None
+        crops = ClipCrops(self.crops[source], Origin.of(source), self.on_move) if source in self.crops else None
+        with ExitStack() as stack:
+            if source in self.drawings.names:
+                draw = stack.enter_context(self.drawings.of_clip(source, resumed=bool(earlier)))
+            try:
+                if earlier and earlier.restart.overlap:
+                    if draw:
+                        _draw_again(read_video(Path(source), selection), earlier.of_last_source(), draw)
+                    selection = replace(selection, start=earlier.restart.overlap[0 if track else -1].time_s)
+                frames = track_video(self.analyzer, source, selection, **self.job.tracking)
+                for frame in rejoined(frames, earlier.restart, track=track) if earlier else frames:
+                    frame = kept(frame, largest=self.job.largest, crops=crops, track=track)
+                    record = FrameRecord(source, frame.index, frame.time_s, frame.faces.records(frame.ids), frame.error)
+                    if draw and frame.image is not None:
+                        draw(frame.image, record, frame.pixel_aspect)
+                    yield record
+            except MediaError as error:
+                yield FrameRecord(source, error.frame, error=error.reason)
 
 
-def _photo_record(source: str, page: int, pixels: np.ndarray, faces: Faces, drawing: Path | None) -> FrameRecord:
-    record = FrameRecord(source, page, faces=faces.records())
-    if drawing:
-        save_drawing(page_drawing(drawing, page), draw_faces(pixels, record.faces))
-    return record
-
-
-def _video_records(
-    source: str, drawing: Path | None, analyzer: Analyzer, selection: Selection, smooth: bool, track: bool
-) -> Iterator[FrameRecord]:
-    from jaxface.video.tracker import track_video  # slow to import, and photos do without it
-
-    with ExitStack() as stack:
-        writer = stack.enter_context(closing(VideoWriter(drawing))) if drawing else None
-        try:
-            for frame in track_video(analyzer, source, selection, smooth=smooth, track=track):
-                faces = frame.faces.records(frame.ids)
-                if writer and frame.image is not None:
-                    writer.write(draw_faces(frame.image, faces), frame.time_s, frame.pixel_aspect)
-                yield FrameRecord(source, frame.index, frame.time_s, faces, frame.error)
-        except MediaError as error:
-            yield FrameRecord(source, error.frame, error=error.reason)
+def _draw_again(frames: Iterator[VideoFrame], records: Iterator[FrameRecord], draw: DrawFrame) -> None:
+    """An MP4 cannot be added to, and a killed run leaves none. So the kept rows are drawn anew from the table."""
+    for record, frame in zip(records, frames, strict=False):
+        if frame.pixels is not None:
+            draw(frame.pixels, record, frame.pixel_aspect)

@@ -24,10 +24,10 @@ VIDEO_SUFFIXES = {
 _VIDEO_OR_TEXT = {".ts", ".mts", ".mod"}
 """Source code has these suffixes too."""
 _PERHAPS_VIDEO = {".ogg", ".rm", ".dat", ".swf", ".ser"}
-_DRAWN_PHOTO, _DRAWN_VIDEO = ".faces.jpg", ".faces.mp4"
 _DRAWING = re.compile(r"\.faces(\.\d+)?\.jpg$|\.faces\.mp4$")
-_LONGEST_NAME = 230
-"""In bytes: file systems allow 255, and a suffix is added."""
+_CROP = re.compile(r"\.face\d+\.png$")
+_LONGEST_NAME = 220
+"""In bytes: file systems allow 255, and an ending is added."""
 
 
 def is_video(source: str | Path) -> bool:
@@ -53,17 +53,17 @@ def is_clip(source: str | Path, selection: Selection) -> bool:
 
 
 def find_sources(
-    inputs: Sequence[str], drawings: Path | None = None, selection: Selection = WHOLE
+    inputs: Sequence[str], pictures: Sequence[Path] = (), selection: Selection = WHOLE
 ) -> tuple[list[str], int]:
     """Each file once, in order, and how many files in folders were passed over.
 
     A file named in `inputs` is always taken, as is a folder that cannot be listed: reading it says why.
-    Earlier drawings in the folder `drawings` are passed over. Given a rate, a folder stands for the photos in it.
+    Drawings and crops in the folders `pictures` are passed over. Given a rate, a folder stands for the photos in it.
     """
     sources, passed_over = {}, 0
     for given in inputs:
         is_folder = bool(given) and os.path.isdir(given)
-        for source, wanted in _walk(Path(given), drawings, ()) if is_folder else [(given, True)]:
+        for source, wanted in _walk(Path(given), pictures, ()) if is_folder else [(given, True)]:
             if selection.frames and is_folder and Path(source).suffix.lower() in PHOTO_SUFFIXES:
                 source, wanted = os.path.dirname(source) or ".", wanted and not _DRAWING.search(source)
             if wanted:
@@ -93,7 +93,7 @@ def _is_media(path: Path) -> bool:
     return is_video(path) if suffix in _VIDEO_OR_TEXT | _PERHAPS_VIDEO else suffix in PHOTO_SUFFIXES | VIDEO_SUFFIXES
 
 
-def _walk(folder: Path, drawings: Path | None, above: tuple[Path, ...]) -> Iterator[tuple[str, bool]]:
+def _walk(folder: Path, pictures: Sequence[Path], above: tuple[Path, ...]) -> Iterator[tuple[str, bool]]:
     real = folder.resolve()
     if real in above:  # a link back up the tree
         return
@@ -102,18 +102,21 @@ def _walk(folder: Path, drawings: Path | None, above: tuple[Path, ...]) -> Itera
     except OSError:
         yield str(folder), True
         return
-    holds_drawings = drawings is not None and real.is_relative_to(drawings.resolve())
+    holds_pictures = any(real.is_relative_to(own.resolve()) for own in pictures)
     for path in paths:
         if os.path.isdir(path):
             hidden = path.name.startswith((".", "@eaDir", "$RECYCLE.BIN"))  # deleted photos and thumbnails
-            inside = _walk(path, drawings, (*above, real))
+            inside = _walk(path, pictures, (*above, real))
             yield from ((source, wanted and not hidden) for source, wanted in inside)
             continue
-        yield str(path), _is_media(path) and not (holds_drawings and _DRAWING.search(path.name))
+        yield (
+            str(path),
+            _is_media(path) and not (holds_pictures and (_DRAWING.search(path.name) or _CROP.search(path.name))),
+        )
 
 
-def drawing_paths(sources: Sequence[str], folder: Path, selection: Selection = WHOLE) -> dict[str, Path]:
-    """A different file in `folder` for each source. Subfolders below the sources' common one are kept."""
+def picture_names(sources: Sequence[str], folder: Path, selection: Selection = WHOLE) -> dict[str, Path]:
+    """A name in `folder` for each source's pictures, without an ending. Subfolders below the common one are kept."""
     paths = {source: Path(os.path.abspath(source)) for source in sources}
     paths = {
         source: path
@@ -123,24 +126,25 @@ def drawing_paths(sources: Sequence[str], folder: Path, selection: Selection = W
     if not paths:
         return {}
     root = os.path.commonpath([path.parent for path in paths.values()])
-    suffixes = {path: _DRAWN_VIDEO if is_clip(path, selection) else _DRAWN_PHOTO for path in paths.values()}
-    stems = Counter((str(path.with_suffix("")).casefold(), suffixes[path]) for path in paths.values())
+    clips = {path: is_clip(path, selection) for path in paths.values()}
+    stems = Counter((str(path.with_suffix("")).casefold(), clips[path]) for path in paths.values())
     targets, taken = {}, set()
     for source, path in paths.items():
-        # `a.jpg` and `a.png` side by side keep their suffixes.
-        suffix = suffixes[path]
-        name = path.stem if stems[str(path.with_suffix("")).casefold(), suffix] == 1 and path.is_file() else path.name
-        name = os.fsencode(name)[:_LONGEST_NAME].decode(errors="ignore")
-        while str(target := folder / path.parent.relative_to(root) / (name + suffix)).casefold() in taken:
+        # `a.jpg` and `a.png` side by side keep their suffixes. A clip's pictures have other endings than a photo's.
+        clip = clips[path]
+        name = path.stem if stems[str(path.with_suffix("")).casefold(), clip] == 1 and path.is_file() else path.name
+        name = shortened(name)
+        while (str(target := folder / path.parent.relative_to(root) / name).casefold(), clip) in taken:
             name += "_"
-        taken.add(str(target).casefold())
+        taken.add((str(target).casefold(), clip))
         targets[source] = target
     return targets
 
 
-def page_drawing(first: Path, page: int) -> Path:
-    """Where a page is drawn: `a.faces.jpg`, then `a.faces.1.jpg` and so on."""
-    return first.with_suffix(f".{page}.jpg") if page else first
+def shortened(name: str) -> str:
+    """A file's name with room for an ending. Nothing is left of one like `..`, so it becomes `_`."""
+    name = os.fsencode(name)[:_LONGEST_NAME].decode(errors="ignore")
+    return name if name.strip(".") else "_"
 
 
 def refuse_overwriting(sources: Sequence[str | Path], outputs: Sequence[Path]) -> None:

@@ -27,6 +27,11 @@ class FaceRecord:
     """What the heads gave, by column: a rounded number, a word, or None."""
 
     @property
+    def size(self) -> float:
+        """The longer side of the box around the points."""
+        return float(np.ptp(self.landmarks, axis=0).max())
+
+    @property
     def expression_text(self) -> str:
         """The likeliest expression and its probability, as far as the face has them."""
         name = self.cells.get("expression", "")

@@ -5,7 +5,8 @@ import io
 import json
 import os
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +21,24 @@ class TableWriter:
     """Writes each frame's rows as they come.
 
     An earlier file at `path` is replaced only once something has been analysed and its rows are on
-    disk. Until then, error rows wait in memory.
+    disk. Until then, error rows wait in memory. With `keep`, that many bytes of it stay and the rows follow them.
+    `starting` is entered around the first write.
     """
 
-    def __init__(self, path: Path, head_columns: Sequence[str]) -> None:
+    def __init__(
+        self,
+        path: Path,
+        head_columns: Sequence[str],
+        *,
+        keep: int = 0,
+        starting: Callable[[], AbstractContextManager[None]] | None = None,
+    ) -> None:
         self._path, self._layout = path.resolve(), Layout(head_columns)
         self._texts = [place for place, name in enumerate(self._layout.columns) if name in ("error", *head_columns)]
         self._is_csv = path.suffix.lower() == ".csv"
-        self._waiting = _csv([map(_as_text, self._layout.columns)]) if self._is_csv else ""
+        self._waiting = csv_header(self._layout.columns) if self._is_csv and not keep else ""
         self._file: io.FileIO | None = None
-        self._size = 0
+        self._size, self._starting = keep, starting or nullcontext
 
     @property
     def started(self) -> bool:
@@ -48,22 +57,27 @@ class TableWriter:
             text = "".join(json.dumps(dict(zip(self._layout.columns, row, strict=True))) + "\n" for row in table)
         if self._file:
             self._append(self._file, text)
-        elif record.error and self._path.is_file():
+        elif record.error and not self._size and self._path.is_file():
             self._waiting += text
         else:
-            self._start(self._waiting + text)
+            with self._starting():
+                self._start(self._waiting + text)
 
     def close(self) -> None:
         if self._file:
             self._file.close()
 
     def _start(self, text: str) -> None:
-        if self._path.exists() and not self._path.is_file():  # a pipe or a device
+        if is_stream(self._path):
             self._file = io.FileIO(self._path, "w")
             self._append(self._file, text)
-            return
-        self._size = _replace(self._path, text)
-        self._file = io.FileIO(self._path, "a")
+        elif self._size:
+            self._file = io.FileIO(self._path, "a")
+            self._file.truncate(self._size)
+            self._append(self._file, text)
+        else:
+            self._size = replace_whole(self._path, text)
+            self._file = io.FileIO(self._path, "a")
 
     def _append(self, file: io.FileIO, text: str) -> None:
         data = text.encode(errors="backslashreplace")
@@ -76,6 +90,20 @@ class TableWriter:
                 file.truncate(self._size)
             raise
         self._size += len(data)
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is a pipe or a device."""
+    return path.exists() and not path.is_file()
+
+
+def csv_header(columns: Sequence[str]) -> str:
+    return _csv([map(_as_text, columns)])
+
+
+def as_in_csv(source: str) -> str:
+    """A source as it reads back from a CSV file."""
+    return _as_path(source).encode(errors="backslashreplace").decode()
 
 
 def check_table_path(path: Path, inputs: Sequence[str | Path]) -> None:
@@ -94,13 +122,13 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
         text = _csv([columns, *([_as_path(source), *map(_as_text, rest)] for source, *rest in table)])
     else:
         text = "".join(json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in table)
-    if path.exists() and not path.is_file():  # a pipe or a device
+    if is_stream(path):
         path.write_bytes(text.encode(errors="backslashreplace"))
     else:
-        _replace(path.resolve(), text)
+        replace_whole(path.resolve(), text)
 
 
-def _replace(path: Path, text: str) -> int:
+def replace_whole(path: Path, text: str) -> int:
     """An earlier file stays until the new one is whole. Returns the size in bytes."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".jaxface-{os.getpid()}.partial")

@@ -15,8 +15,9 @@ _TICK = Fraction(1, 90_000)
 class VideoWriter:
     """Creates its file at the first frame, whose size all later ones are scaled to. The clip has no sound."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, comment: str = "") -> None:
+        self._path, self._comment = path, comment
+        self._has_frames = False
         self._output: tuple[OutputContainer, av.VideoStream] | None = None
         self._tick = -1
 
@@ -28,12 +29,16 @@ class VideoWriter:
         self._tick = max(self._tick + 1, round(time_s / _TICK))
         frame.pts, frame.time_base = self._tick, _TICK
         self._encode(frame)
+        self._has_frames = True
 
-    def close(self) -> None:
+    def close(self) -> bool:
+        """Whether there is now a whole clip: it has frames, and no write failed."""
         self._encode(None)
-        if self._output:
-            (container, _), self._output = self._output, None
-            container.close()
+        if not self._output:
+            return False
+        (container, _), self._output = self._output, None
+        container.close()
+        return self._has_frames
 
     def _encode(self, frame: av.VideoFrame | None) -> None:
         if not self._output:
@@ -52,6 +57,7 @@ class VideoWriter:
         # An absolute path cannot be taken for a URL. Until it is closed, the file is in fragments that play.
         options = {"movflags": "hybrid_fragmented+frag_keyframe"}
         container = av.open(str(self._path.resolve()), "w", format="mp4", container_options=options)
+        container.metadata["comment"] = self._comment
         stream = container.add_stream("h264", rate=30, options={"preset": "veryfast", "crf": "20", "bf": "0"})
         stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
         stream.time_base = stream.codec_context.time_base = _TICK

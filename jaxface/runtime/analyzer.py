@@ -1,6 +1,7 @@
 """The host's schedule for a `Model`: each photo may have its own size and number of faces, and no slot is empty."""
 
 import functools
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -50,7 +51,16 @@ class Analyzer:
 
     def running(self, model: Model) -> "Analyzer":
         """An analyzer for a model that differs from this one's only in shipped stages, weights and settings."""
-        return Analyzer(model, self._version, from_files=self._from_files)
+        version = self._version and (fingerprint(model) or "")  # it may have lost heads of a user's
+        return Analyzer(model, version, from_files=self._from_files)
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Tells this model's stages and weights from another's. Only for a model of shipped stages."""
+        digest = hashlib.sha256(_identity(self.model).encode())
+        for leaf in jax.tree.leaves(self.model):
+            digest.update(np.asarray(leaf).tobytes())
+        return digest.hexdigest()
 
     def detect(self, photos: Sequence[np.ndarray]) -> list[Candidates]:
         """The candidates in each photo that are worth measuring."""

@@ -1,12 +1,18 @@
 """Canvases and patches cut on the host, as `ops.resize_window` cuts them on a device."""
 
+import math
+
 import cv2
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxface import ops
+from jaxface.stages import alignment
 from jaxface.stages.canvas import Placement
 from jaxface.stages.patch import PATCH_SIZE, Window, window_around
+
+_view_transform = jax.jit(ops.view_transform, static_argnums=1)
 
 
 def cut_canvas(photo: np.ndarray, placement: Placement) -> np.ndarray:
@@ -18,6 +24,16 @@ def cut_patch(photo: np.ndarray, view: ops.View, size: int = PATCH_SIZE) -> tupl
     """What a step takes for the face at `view`: its patch, that patch's window, and the view."""
     window = window_around(view, photo.shape, np)
     return cut_window(photo, window.origin, int(window.side), size), window, view
+
+
+def cut_level(photo: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """What `align` gives by default, as uint8."""
+    view, size = jax.device_get(alignment.face_view(landmarks)), alignment.SIZE
+    window = window_around(view, photo.shape, np, alignment.ROOM * alignment.MARGIN)
+    patch = cut_window(photo, window.origin, int(window.side), math.ceil(alignment.ROOM * size))
+    frame = window.to_patch(view._replace(side=alignment.MARGIN * view.side), len(patch))
+    transform = np.asarray(_view_transform(frame, size))
+    return cv2.warpAffine(patch, transform, (size, size), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
 
 def cut_window(photo: np.ndarray, origin: ArrayLike, side: int, size: int) -> np.ndarray:

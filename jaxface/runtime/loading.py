@@ -3,7 +3,7 @@
 import functools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,8 @@ from jaxface.stages.shipped import PoseHead
 
 Run = Folder | None
 """The folder that `jaxface train` wrote, or None for the model's own stage."""
+Names = str | Iterable[str]
+"""Several names, or one text with commas between them."""
 
 _MOST_YAW_DEG, _MOST_PITCH_DEG = 20, 15
 _KEPT = 6
@@ -68,6 +70,9 @@ def get_analyzer(
     landmarks: Run = None,
     expression: Run = None,
     frontal: Photo | None = None,
+    *,
+    outputs: Names | None = None,
+    min_score: float | None = None,
 ) -> Analyzer:
     """The analyzer for these choices. It is kept for as long as their weights and their code stay the same."""
     refuse_forked_process()
@@ -80,7 +85,8 @@ def get_analyzer(
         raise ValueError(f"{given[0]}= goes with a model's name; for a Model, give it to jaxface.load")
     else:
         analyzer = _in_memory(model)
-    return analyzer if frontal is None else analyzer.running(_with_own_shape(analyzer.model, analyzer, frontal))
+    varied = _varied(analyzer, outputs, min_score)
+    return varied if frontal is None else varied.running(_with_own_shape(varied.model, analyzer, frontal))
 
 
 def personal_shape(
@@ -159,6 +165,24 @@ def _in_memory(model: Model) -> Analyzer:
         return jax.tree.unflatten(structure, [x if isinstance(x, jax.Array) else jnp.array(x) for x in leaves])
 
     return _kept(key, lambda: Analyzer(copy(), version))
+
+
+def _varied(analyzer: Analyzer, outputs: Names | None, min_score: float | None) -> Analyzer:
+    """The score is an argument of the compiled code, so another one compiles nothing."""
+    model = analyzer.model if outputs is None else analyzer.model.only(*_heads_named(outputs, analyzer.model))
+    model = model if min_score is None else replace(model, min_score=float(min_score))
+    if (key := (tuple(model.heads), model.min_score)) == (tuple(analyzer.model.heads), analyzer.model.min_score):
+        return analyzer
+    return _kept((analyzer, key), lambda: analyzer.running(model))
+
+
+def _heads_named(outputs: Names, model: Model) -> list[str]:
+    """In any letter case. Boxes and landmarks are always measured, and may be named."""
+    names = [name.strip() for name in (outputs.split(",") if isinstance(outputs, str) else outputs)]
+    known = {"boxes": None, "landmarks": None} | {head.casefold(): head for head in model.heads}
+    if unknown := [name for name in names if name and name.casefold() not in known]:
+        raise ValueError(f"there is no output {unknown[0]!r}; the model has {', '.join(known)}")
+    return [head for name in names if (head := name if name in model.heads else known.get(name.casefold()))]
 
 
 def _kept(key: Any, make: Callable[[], Analyzer]) -> Analyzer:

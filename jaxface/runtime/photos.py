@@ -1,11 +1,13 @@
 """Analysing photos: one, or many in batches."""
 
+import functools
 import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -13,8 +15,10 @@ from numpy.typing import ArrayLike
 
 from jaxface.io.errors import MediaError
 from jaxface.io.photos import Photo, to_rgb
+from jaxface.io.runs.claims import Origin
 from jaxface.runtime.analyzer import Analyzer
-from jaxface.runtime.loading import Run, get_analyzer
+from jaxface.runtime.crops import PhotoCrops, checked_folder, cut_faces, name_in
+from jaxface.runtime.loading import Names, Run, get_analyzer
 from jaxface.runtime.prefetch import prefetch
 from jaxface.stages.faces import Faces
 from jaxface.stages.inputs import checked_boxes
@@ -34,6 +38,10 @@ def analyze(
     *,
     model: Folder | Model = "fast",
     boxes: ArrayLike | None = None,
+    largest: bool = False,
+    min_score: float | None = None,
+    outputs: Names | None = None,
+    crops: Folder | None = None,
     detector: Run = None,
     landmarks: Run = None,
     expression: Run = None,
@@ -45,14 +53,20 @@ def analyze(
       floats from 0 to 1. A file that cannot be read raises `MediaError`.
     - `model` is `"fast"`, `"accurate"`, a `Model`, or the folder of a saved one.
     - `boxes` (N, 4) skip the detector: each gives one face, in their order, as in `Model.measure`.
+    - `largest` keeps only the face with the largest box.
+    - `min_score` is the score above which a face is reported, in place of the model's own.
+    - `outputs` names the heads to run, such as `["pose"]` or `"pose,mouth"`, as in `Model.only`.
+    - `crops` is a folder in which each face is saved as `align` frames it, named as by the command's `--crops`.
     - `detector`, `landmarks` and `expression` each name a run of `jaxface train` to use in place of that stage.
     - `frontal` is a photo of one person, against whose 3D shape every face's pose is then measured.
 
     >>> jaxface.analyze("photo.jpg").expression_names
     ['happiness']
     """
-    analyzer, pixels = get_analyzer(model, detector, landmarks, expression, frontal), to_rgb(photo)
-    return analyzer([pixels], None if boxes is None else [checked_boxes(boxes, pixels.shape)])[0]
+    analyzer = get_analyzer(model, detector, landmarks, expression, frontal, outputs=outputs, min_score=min_score)
+    folder, pixels = checked_folder(crops), to_rgb(photo)
+    [faces] = analyzer([pixels], None if boxes is None else [checked_boxes(boxes, pixels.shape)])
+    return _saved(_kept(photo, pixels, faces, largest=largest, folder=folder), 0, folder)
 
 
 def analyze_many(
@@ -60,6 +74,10 @@ def analyze_many(
     *,
     model: Folder | Model = "fast",
     boxes: Iterable[ArrayLike] | None = None,
+    largest: bool = False,
+    min_score: float | None = None,
+    outputs: Names | None = None,
+    crops: Folder | None = None,
     detector: Run = None,
     landmarks: Run = None,
     expression: Run = None,
@@ -76,8 +94,11 @@ def analyze_many(
         raise ValueError(f"analyze_many takes an iterable of photos, got the single path {photos}")
     if len(shape := getattr(photos, "shape", ())) == 3 and shape[2] <= 4:
         raise ValueError(f"analyze_many takes an iterable of photos, got one image of shape {shape}")
-    analyzer = get_analyzer(model, detector, landmarks, expression, frontal)
-    return faces_in(analyzer, itertools.starmap(_drawn, enumerate(photos)), _read, boxes)
+    drawn = itertools.starmap(_drawn, enumerate(photos))
+    analyzer = get_analyzer(model, detector, landmarks, expression, frontal, outputs=outputs, min_score=min_score)
+    folder = checked_folder(crops)
+    results = map_photos(analyzer, drawn, _read, functools.partial(_kept, largest=largest, folder=folder), boxes)
+    return (_saved(result, index, folder) for index, result in enumerate(_raising(results)))
 
 
 def _drawn(index: int, photo: Photo) -> Any:
@@ -94,11 +115,43 @@ def _read(photo: Any) -> np.ndarray:
     return to_rgb(photo)
 
 
+def largest_of(faces: Faces) -> np.ndarray:
+    """The index of the face with the largest box, in an array that is empty if there is nobody."""
+    boxes = np.asarray(faces.boxes)
+    return np.argsort(-np.prod(boxes[:, 2:] - boxes[:, :2], axis=1), stable=True)[:1]
+
+
+class _Kept(NamedTuple):
+    faces: Faces
+    crops: Sequence[np.ndarray] = ()
+    path: str | os.PathLike[str] | None = None
+    origin: Origin | None = None
+
+
+def _kept(photo: Photo, pixels: np.ndarray, faces: Faces, *, largest: bool, folder: Path | None) -> _Kept:
+    faces = faces[largest_of(faces)] if largest else faces
+    if folder is None:
+        return _Kept(faces)
+    path = photo if isinstance(photo, str | os.PathLike) else None
+    return _Kept(faces, cut_faces(pixels, np.asarray(faces.landmarks)), path, Origin.of(path or pixels.tobytes()))
+
+
+def _saved(kept: _Kept, index: int, folder: Path | None) -> Faces:
+    """Photos take their names in order, so that the same call gives the same names."""
+    if folder and kept.origin:
+        PhotoCrops(name_in(folder, kept.path or f"image{index}"), kept.origin).save(kept.crops)
+    return kept.faces
+
+
 def faces_in(
     analyzer: Analyzer, items: Iterable[T], read: Callable[[T], np.ndarray], boxes: Iterable[ArrayLike] | None = None
 ) -> Iterator[Faces]:
     """The faces of each item in order. An error of `read` is raised in its turn."""
-    for result in map_photos(analyzer, items, read, lambda item, pixels, faces: faces, boxes):
+    return _raising(map_photos(analyzer, items, read, lambda item, pixels, faces: faces, boxes))
+
+
+def _raising(results: Iterable[R | MediaError]) -> Iterator[R]:
+    for result in results:
         if isinstance(result, MediaError):
             raise result
         yield result

@@ -16,11 +16,12 @@ from jaxface.stages.patch import Window, window_around
 from jaxface.stages.pytrees import is_traced
 from jaxface.stages.slots import cut
 
-_ROOM = 1.5
+SIZE, MARGIN = 112, 1.4
+ROOM = 1.5
 """An upright square this many times as wide holds the crop at any roll."""
 
 
-def align(image: Any, landmarks: Any, size: int = 112, *, margin: float = 1.4) -> jax.Array:
+def align(image: Any, landmarks: Any, size: int = SIZE, *, margin: float = MARGIN) -> jax.Array:
     """The face with these landmarks (68, 2), upright and centred, as floats (size, size, 3) from 0 to 1.
 
     The crop is `margin` times as wide as the landmarks, and black outside the image. Landmarks (N, 68, 2) give N crops.
@@ -46,14 +47,14 @@ def align(image: Any, landmarks: Any, size: int = 112, *, margin: float = 1.4) -
 
 
 def _crop(image: Any, landmarks: Any, *, size: int, margin: float) -> jax.Array:
-    view, pixels = _face_view(landmarks), math.ceil(_ROOM * size)
+    view, pixels = face_view(landmarks), math.ceil(ROOM * size)
     xp, fixed = (jnp, jax.lax.stop_gradient(view)) if is_traced((image, view)) else (np, jax.device_get(view))
-    window = window_around(fixed, image.shape, xp, _ROOM * margin)
+    window = window_around(fixed, image.shape, xp, ROOM * margin)
     # Reducing first, by averaging, keeps a large face from aliasing.
     return _level(cut(image, window.origin, xp.full(2, window.side), (pixels, pixels)), window, view, size, margin)
 
 
-_face_view = jax.jit(ops.face_view)
+face_view = jax.jit(ops.face_view)
 
 
 @functools.partial(jax.jit, static_argnums=(3, 4))

@@ -18,7 +18,7 @@ from jaxface.io.selection import WHOLE, Selection
 from jaxface.io.video_reader import VideoFrame, read_video
 from jaxface.runtime.analyzer import FACE_BATCH, Analyzer
 from jaxface.runtime.batching import stack
-from jaxface.runtime.loading import Run, get_analyzer
+from jaxface.runtime.loading import Names, Run, get_analyzer
 from jaxface.runtime.photos import with_boxes
 from jaxface.runtime.prefetch import in_own_thread, prefetch
 from jaxface.stages.model import Model
@@ -26,6 +26,7 @@ from jaxface.stages.presets import Folder
 from jaxface.video.blink_marks import BlinkMarker
 from jaxface.video.following import Follower, Shot, Tracked
 from jaxface.video.frames import Frame, frame_of, squared_with
+from jaxface.video.keeping import keeper
 from jaxface.video.smoothing import Smoother
 
 _DETECT_EVERY_S = 0.13
@@ -46,6 +47,10 @@ def analyze_video(
     smooth: bool = True,
     model: Folder | Model = "fast",
     boxes: Iterable[ArrayLike] | None = None,
+    largest: bool = False,
+    min_score: float | None = None,
+    outputs: Names | None = None,
+    crops: Folder | None = None,
     detector: Run = None,
     landmarks: Run = None,
     expression: Run = None,
@@ -58,6 +63,7 @@ def analyze_video(
     - With `frames`, a rate in frames a second, `path` may be a folder of photos or a file of several pages.
     - With `track=False` frames are analysed as photos: `ids` are ranks, and there is no smoothing or `blink`.
     - `boxes` holds those of each frame that is given, as `Tracker.update` takes them.
+    - `largest` keeps the largest face of each frame, with its track's id.
     - The other options are those of `analyze`.
 
     A file that cannot be read raises `MediaError`; one that is cut short does so after its good frames.
@@ -66,8 +72,9 @@ def analyze_video(
     [1, 1, 1]
     """
     selection = Selection(start, end, every, frames)
-    analyzer = get_analyzer(model, detector, landmarks, expression, frontal)
-    return track_video(analyzer, path, selection, smooth=smooth, track=track, boxes=boxes)
+    analyzer = get_analyzer(model, detector, landmarks, expression, frontal, outputs=outputs, min_score=min_score)
+    keep = keeper(path, largest=largest, crops=crops, track=track)
+    return (keep(frame) for frame in track_video(analyzer, path, selection, smooth=smooth, track=track, boxes=boxes))
 
 
 class Tracker:
@@ -85,12 +92,17 @@ class Tracker:
         *,
         smooth: bool = True,
         model: Folder | Model = "fast",
+        largest: bool = False,
+        min_score: float | None = None,
+        outputs: Names | None = None,
+        crops: Folder | None = None,
         detector: Run = None,
         landmarks: Run = None,
         expression: Run = None,
         frontal: Photo | None = None,
     ) -> None:
-        self._clip = _Clip(get_analyzer(model, detector, landmarks, expression, frontal), smooth)
+        analyzer = get_analyzer(model, detector, landmarks, expression, frontal, outputs=outputs, min_score=min_score)
+        self._clip, self._keep = _Clip(analyzer, smooth), keeper(None, largest=largest, crops=crops)
         self._time_s, self._count, self._blinks = -math.inf, 0, BlinkMarker()
 
     def update(self, image: Photo, time_s: float, *, boxes: ArrayLike | None = None) -> Frame:
@@ -106,7 +118,7 @@ class Tracker:
             raise ValueError(f"time_s must be finite and not run backward, got {time_s} after {self._time_s}")
         frame = VideoFrame(float(time_s), to_rgb(image).copy(), number=self._count)  # a camera reuses its buffer
         shot, self._time_s, self._count = self._clip.shot(*squared_with(frame, boxes)), time_s, self._count + 1
-        return self._blinks.at_once(self._clip.finish([(frame, self._clip.follower.step(shot, {}))])[0])
+        return self._keep(self._blinks.at_once(self._clip.finish([(frame, self._clip.follower.step(shot, {}))])[0]))
 
 
 def track_video(

@@ -2,7 +2,6 @@ import csv
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -121,7 +120,9 @@ def test_a_video_gives_rows_a_drawing_and_plots(run, photo):
         assert float(row["time_s"]) == pytest.approx(int(row["frame"]) / 30, abs=1e-5)
         assert float(row["mouth_ratio"]) == pytest.approx(float(ops.mouth_ratio(shape(row))), abs=2e-4)
     drawn = zip(read_video(Path("drawn/clip.faces.mp4")), frames, strict=True)
-    assert [(np.abs(a.pixels - b.astype(int)) > 80).sum() > 500 for a, b in drawn] == [True] * 8 + [False] * 3
+    changed = np.array([np.abs(a.pixels - b.astype(int)) > 80 for a, b in drawn])
+    assert [frame[20:].sum() > 500 for frame in changed] == [True] * 8 + [False] * 3
+    assert changed[-1, :20].any(), "the frame and time"
     assert run("plot", "faces.csv")[:2] == (0, "faces-plots/clip.face0.png\n")
     assert np.asarray(Image.open("faces-plots/clip.face0.png")).std() > 0
 
@@ -143,20 +144,23 @@ def test_a_full_disk_is_reported(run):
     assert "No space left on device; stopped before the first row" in messages
 
 
-def test_ctrl_c_leaves_whole_rows_and_says_where_and_compiled_code_is_kept(photo):
+def test_a_running_command_holds_its_table_and_ends_cleanly_on_sigterm_and_compiled_code_is_kept(run, photo):
     write_clip("long.mp4", [head(photo)] * 3000)
-    # A background job starts with Ctrl-C ignored; a terminal's does not.
-    program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import jaxface.__main__"
-    arguments = [sys.executable, "-c", program, "analyze", "long.mp4", "-o", "faces.csv"]
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+    arguments = ["analyze", "long.mp4", "-o", "faces.csv", "--draw", "drawn"]
+    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not (Path("faces.csv").exists() and len(read()) > 20):
             time.sleep(0.02)
-        process.send_signal(signal.SIGINT)
+        second = run(*arguments, "--resume")
+        process.terminate()
         messages = process.stderr.read()
     rows = read()
-    assert process.returncode == 130
+    assert (second[0], "another run is writing faces.csv" in second[2]) == (2, True)
+    assert process.returncode == 143
     assert all(row["y_67"] for row in rows)
     assert f"stopped after frame {rows[-1]['frame']} " in messages
+    assert "--resume" in messages
+    assert os.listdir("drawn") == ["long.faces.mp4"]
+    assert len(list(read_video(Path("drawn/long.faces.mp4")))) - len(rows) in (0, 1)
     assert any(Path(os.environ["JAX_COMPILATION_CACHE_DIR"]).glob("jaxface-measure-*"))
 
 

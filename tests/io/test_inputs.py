@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from jaxface.data.records import photos_in
-from jaxface.io.inputs import drawing_paths, find_sources, page_drawing, refuse_overwriting
+from jaxface.io.inputs import find_sources, picture_names, refuse_overwriting
 from jaxface.io.selection import Selection
 
 
@@ -37,23 +37,23 @@ def test_with_a_rate_each_folder_of_photos_is_one_source(make):
     make("in/a.1/1.png", "in/a.1/2.png", "in/a.2/1.png", "in/b.mp4", "in/notes.txt")
     sources, passed_over = find_sources(["in"], selection=Selection(frames=25))
     assert (sources, passed_over) == (["in/a.1", "in/a.2", "in/b.mp4"], 1)
-    drawings = drawing_paths(sources, Path("out"), Selection(frames=25)).values()
-    assert [path.as_posix() for path in drawings] == ["out/a.1.faces.mp4", "out/a.2.faces.mp4", "out/b.faces.mp4"]
+    drawings = picture_names(sources, Path("out"), Selection(frames=25)).values()
+    assert [path.as_posix() for path in drawings] == ["out/a.1", "out/a.2", "out/b"]
 
 
 def test_only_earlier_drawings_are_passed_over_in_the_drawing_folder(make):
-    make("in/a.jpg", "in/out/a.faces.jpg", "in/out/mine.jpg", page_drawing(Path("in/out/a.faces.jpg"), 12))
-    assert find_sources(["in"], Path("in/out")) == (["in/a.jpg", "in/out/mine.jpg"], 2)
+    make("in/a.jpg", "in/out/a.faces.jpg", "in/out/mine.jpg", "in/out/a.faces.12.jpg", "in/out/a.face0.png")
+    assert find_sources(["in"], [Path("in/out")]) == (["in/a.jpg", "in/out/mine.jpg"], 3)
 
 
 def test_every_source_has_a_drawing_of_its_own(make):
     sources = make("in/x/a.jpg", "in/y/a.jpg", "in/y/a.png", "in/y/a.png.jpg", "in/y/a.mov")
-    assert [path.as_posix() for path in drawing_paths(sources, Path("out")).values()] == [
-        "out/x/a.faces.jpg",
-        "out/y/a.jpg.faces.jpg",
-        "out/y/a.png.faces.jpg",
-        "out/y/a.png_.faces.jpg",
-        "out/y/a.faces.mp4",
+    assert [path.as_posix() for path in picture_names(sources, Path("out")).values()] == [
+        "out/x/a",
+        "out/y/a.jpg",
+        "out/y/a.png",
+        "out/y/a.png_",
+        "out/y/a",  # a clip's pictures have other endings
     ]
 
 

@@ -1,0 +1,1 @@
+"""What a run leaves on disk, and how a later run keeps it safe or goes on from it."""
