@@ -1,51 +1,115 @@
-"""Steadiness of tracked points:  python benchmarks/video.py"""
+"""What tracking finds and what smoothing does on real clips:  python benchmarks/video.py CLIP..."""
 
+import argparse
 import json
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import av
-import cv2
 import numpy as np
 
 import jaxface
-from jaxface.cli import SAMPLE_PHOTO
-from jaxface.io.photos import read_photo
+from jaxface import ops
+from jaxface.io.video_reader import read_video
 
-CORNERS = [36, 39, 42, 45, 48, 54]
+RIGID = [*range(27, 37), 39, 42, 45]
+"""The nose and the corners of the eyes."""
 
-
-def tracked_shapes(frames: Iterable[np.ndarray], path: Path, *, smooth: bool) -> np.ndarray:
-    """The first face's landmarks, through a lossless clip at 30 frames a second."""
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("ffv1", rate=30)
-        for pixels in frames:
-            if not stream.codec_context.is_open:
-                stream.height, stream.width, stream.pix_fmt = *pixels.shape[:2], "bgr0"
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
-        container.mux(stream.encode())
-    return np.stack([frame.faces.landmarks[0] for frame in jaxface.analyze_video(path, smooth=smooth)])
+Run = list[dict[int, np.ndarray]]
+"""For each frame, each face's landmarks by id, as complex numbers in square pixels."""
 
 
-def steadiness(work: Path) -> dict[str, float]:
-    """In percent of the distance between the eyes' centres: mean motion a frame under noise, and lag after a jump."""
-    figures, rng = {}, np.random.default_rng(0)
-    for scale in (0.5, 1, 2):
-        photo = cv2.resize(read_photo(SAMPLE_PHOTO)[:280, 80:400], None, fx=scale, fy=scale)
-        noisy = [np.clip(photo + rng.normal(0, 3, photo.shape), 0, 255).round().astype(np.uint8) for _ in range(90)]
-        jump = round(20 * scale)
-        frames = noisy[:80] + [np.roll(frame, jump, axis=1) for frame in noisy[80:]]
-        for smooth in (False, True):
-            shapes = tracked_shapes(frames, work / "still.mkv", smooth=smooth)
-            eyes = np.linalg.norm(shapes[0, 36:42].mean(axis=0) - shapes[0, 42:48].mean(axis=0))
-            steps = np.linalg.norm(np.diff(shapes[:80, CORNERS], axis=0), axis=-1)
-            lag = np.linalg.norm(shapes[81, CORNERS] - shapes[79, CORNERS] - [jump, 0], axis=-1)
-            name = f"eyes {eyes:.0f} px apart, {'smoothed' if smooth else 'raw'}"
-            figures[f"{name}: motion"] = 100 * steps.mean() / eyes
-            figures[f"{name}: lag in the second frame"] = 100 * lag.mean() / eyes
-    return figures
+def points_of(frames: Iterable[jaxface.Frame]) -> Run:
+    return [
+        dict(zip(frame.ids.tolist(), frame.faces.landmarks @ np.array([float(frame.pixel_aspect), 1j]), strict=True))
+        for frame in frames
+    ]
 
 
-with tempfile.TemporaryDirectory() as temporary:
-    print(json.dumps({name: round(float(value), 3) for name, value in steadiness(Path(temporary)).items()}, indent=2))
+def fed(images: list[np.ndarray], times_s: np.ndarray, *, smooth: bool) -> Run:
+    return points_of(map(jaxface.Tracker(smooth=smooth).update, images, times_s))
+
+
+def course(run: Run, start: np.ndarray) -> np.ndarray | None:
+    """(frames, 68) for the face that begins nearest to `start`, if it is in every frame."""
+    face = min(run[0], key=lambda face: np.abs(run[0][face] - start).mean())
+    return np.array([faces[face] for faces in run]) if all(face in faces for faces in run) else None
+
+
+def eye_height(points: np.ndarray) -> np.ndarray:
+    return np.abs(points[:, [37, 38, 43, 44]] - points[:, [41, 40, 47, 46]]).mean(axis=1)
+
+
+def lip_gap(points: np.ndarray) -> np.ndarray:
+    return np.abs(points[:, 62] - points[:, 66])
+
+
+def jitter(points: np.ndarray) -> float:
+    """The rigid points' mean second difference, with each frame's neighbours shifted, turned and scaled onto it."""
+    rigid = points[:, RIGID] - points[:, RIGID].mean(axis=1, keepdims=True)
+    now = rigid[1:-1]
+    before, after = (
+        other * (np.sum(now * other.conj(), axis=1) / np.sum(np.abs(other) ** 2, axis=1))[:, None]
+        for other in (rigid[:-2], rigid[2:])
+    )
+    return float(np.abs(before - 2 * now + after).mean())
+
+
+def steadiness(points: np.ndarray, raw: np.ndarray, mirrored: np.ndarray, times_s: np.ndarray) -> dict[str, float]:
+    """The unsmoothed points of the mirrored clip have the same real motion, and as much noise of their own."""
+
+    def disagreement(some: np.ndarray) -> float:
+        return float(np.mean(np.abs(np.diff(some - mirrored, axis=0)) ** 2))
+
+    def kept(size: Callable[[np.ndarray], np.ndarray]) -> float:
+        ours, unsmoothed, other = (size(some)[3:] - size(some)[:-3] for some in (points, raw, mirrored))
+        quickest = np.sign(other) * (np.abs(other) >= np.quantile(np.abs(other), 0.95))
+        return 100 * (ours @ quickest) / (unsmoothed @ quickest)
+
+    percent, speed = 100 / np.abs(raw[:, 45] - raw[:, 36]).mean(), np.gradient(mirrored, times_s, axis=0)
+    return {
+        "jitter": percent * jitter(points),
+        "step error": percent * np.sqrt(max(0, disagreement(points) - disagreement(raw) / 2)),
+        "second difference": percent * np.abs(np.diff(points, 2, axis=0)).mean(),
+        "lag, ms": 1000 * np.vdot(speed, raw - points).real / np.vdot(speed, speed).real,
+        "lids kept, %": kept(eye_height),
+        "lips kept, %": kept(lip_gap),
+    }
+
+
+def found(run: Run, photos: Run) -> dict[str, int]:
+    same = [
+        any(abs(np.mean(ours - face)) < np.ptp(face.imag) / 2 for ours in tracked.values())
+        for tracked, faces in zip(run, photos, strict=True)
+        for face in faces.values()
+    ]
+    return {"as photos": len(same), "of those tracked": sum(same), "ids": len(set().union(*run))}
+
+
+def figures(clip: Path) -> dict[str, dict]:
+    """Steadiness is the mean over the faces that are in every frame."""
+    frames = [frame.squared() for frame in read_video(clip)]
+    images, times_s = [f.pixels for f in frames if f.pixels is not None], np.array([f.time_s for f in frames])
+    if len(images) < len(frames):
+        raise ValueError(f"{clip} has damaged frames")
+    runs = {
+        "raw": points_of(jaxface.analyze_video(clip, smooth=False)),
+        "smoothed": points_of(jaxface.analyze_video(clip)),
+        "Tracker": fed(images, times_s, smooth=True),
+    }
+    mirrored = [
+        {face: images[0].shape[1] - 1 - points[ops.MIRROR].conj() for face, points in faces.items()}
+        for faces in fed([image[:, ::-1] for image in images], times_s, smooth=False)
+    ]
+    result: dict[str, dict] = {"faces": found(runs["raw"], points_of(jaxface.analyze_video(clip, track=False)))}
+    for name, run in runs.items():
+        courses = [[course(each, start) for each in (run, runs["raw"], mirrored)] for start in run[0].values()]
+        rows = [steadiness(a, b, c, times_s) for a, b, c in courses if not (a is None or b is None or c is None)]
+        result[name] = {key: round(float(np.mean([row[key] for row in rows])), 3) for key in (rows[0] if rows else ())}
+    return result
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clips", nargs="+", type=Path)
+    for path in parser.parse_args().clips:
+        print(json.dumps({path.name: figures(path)}), flush=True)

@@ -15,9 +15,13 @@ from jaxface.stages.steps import Candidates, Measurement
 from jaxface.video.appearance import signature
 from jaxface.video.identities import Identities, Sighting
 
-_TAKE_UP_SCORE, _KEEP_SCORE = 0.65, 0.3
-"""A face needs more to be taken up than in a photo, since a false box gets a new chance at every detection; and less to
-be kept, so that a doubtful one does not flicker."""
+_TAKE_UP_ODDS, _KEEP_ODDS = 13 / 7, 3 / 7
+"""Against those of the model's `min_score`: 0.65 and 0.3 for 0.5. A face needs more to be taken up at once than in a
+photo, since a false box gets a new chance at every detection; and less to be kept, so that it does not flicker."""
+_FINDS = 3
+"""A face that only a photo would take is taken up when it is found in this many frames in a row."""
+_SEARCH_S = 1.0
+"""For this long after a face is lost, the detector runs on every frame."""
 _JUMP = 0.12
 """A face that moved further than this, in its own sides, was seen off centre and is measured again."""
 _TURN = 0.2
@@ -34,7 +38,9 @@ Tracked = tuple[VideoFrame, dict[int, Measurement]]
 class Shot(NamedTuple):
     frame: VideoFrame
     detected: Candidates | None
-    """If None, the detector runs only when a face is lost."""
+    """If None, the detector runs only if a face is lost or in doubt."""
+    cut: bool = False
+    """Whether the picture has little to do with the one before, and so is judged as a photo."""
 
 
 class _Guess(NamedTuple):
@@ -50,12 +56,43 @@ class _Place(NamedTuple):
     """Counted from the first of the group that is being guessed."""
 
 
+class Judge:
+    """Whether a face that is being followed is still there, forward or backward in time."""
+
+    def __init__(self, analyzer: Analyzer) -> None:
+        self._analyzer, self.photo_score = analyzer, analyzer.model.min_score
+        self.take_up_score, self._keep_score = (
+            odds * self.photo_score / (1 + (odds - 1) * self.photo_score) for odds in (_TAKE_UP_ODDS, _KEEP_ODDS)
+        )
+
+    def holds(self, followed: Measurement) -> bool:
+        """Points that the cascade itself disbelieves would drift, however sure the detector is."""
+        return bool(followed.score > self._keep_score and followed.face_logit > 0)
+
+    def found_again(self, image: np.ndarray, face: Measurement) -> Measurement | None:
+        """A face of a neighbouring frame in this one."""
+        [new] = self._analyzer.measure([(image, face.view, float(face.detector_score))])
+        if self.holds(new) and _offset(face.view, new.view) >= _JUMP:
+            [new] = self._analyzer.measure([(image, new.view, float(face.detector_score))])
+        return new if self.holds(new) else None
+
+    def distinct(self, faces: Sequence[Measurement]) -> list[Measurement]:
+        """Best first, without those that are a better one over again."""
+        if len(faces) < 2:
+            return list(faces)
+        boxes, scores = np.array([face.box for face in faces]), np.array([face.score for face in faces])
+        return [faces[index] for index in self._analyzer.rank(boxes, scores, 0)]
+
+
 class Follower:
     """Follows the faces of one video."""
 
     def __init__(self, analyzer: Analyzer) -> None:
-        self._analyzer, self._identities = analyzer, Identities()
+        self._analyzer, self._judge, self._identities = analyzer, Judge(analyzer), Identities()
         self._faces: dict[int, Measurement] = {}
+        self._proven: set[int] = set()
+        self._doubtful: list[tuple[ops.View, int]] = []
+        self._lost_s = -math.inf
 
     def follow(self, groups: Iterable[Sequence[Shot]]) -> Generator[list[Tracked], None, None]:
         """A face that has been nearly still is sought in all frames of the next group at once.
@@ -97,14 +134,38 @@ class Follower:
         steady = [
             new
             for old, new in zip(self._faces.values(), followed, strict=True)
-            if _holds(new) and _offset(old.view, new.view) < _JUMP
+            if self._judge.holds(new) and _offset(old.view, new.view) < _JUMP
         ]
-        if detected or len(self._distinct(steady)) < len(followed):
+        searching = self._doubtful or time_s - self._lost_s < _SEARCH_S
+        if detected or searching or len(self._judge.distinct(steady)) < len(followed):
             followed = self._with_detections(image, followed, detected or self._analyzer.detect([image])[0])
-        found = self._distinct(followed)
-        sightings = [Sighting(face.view, signature(image, face.view), float(face.face_logit), time_s) for face in found]
-        self._faces = {n: found[index] for n, index in sorted(self._identities.assign(sightings, time_s).items())}
-        return self._faces
+        faces = self._identified(shot, image, self._judge.distinct(followed))
+        if self._faces.keys() - faces.keys() and not shot.cut:
+            self._lost_s = time_s
+        self._faces = faces
+        return faces
+
+    def _identified(self, shot: Shot, image: np.ndarray, found: Sequence[Measurement]) -> dict[int, Measurement]:
+        """A doubtful face may be a known one at once. To be a new one, it must be found again and again."""
+        time_s, judge = shot.frame.time_s, self._judge
+        finds = [self._finds(face, shot.cut) for face in found]
+        sightings = [sighting(image, face, time_s, sure=n >= _FINDS) for face, n in zip(found, finds, strict=True)]
+        indices = self._identities.assign(sightings, time_s, cut=shot.cut)
+        self._doubtful = [
+            (found[i].view, count) for i, count in enumerate(finds) if 0 < count < _FINDS and i not in indices.values()
+        ]
+        faces = {number: found[index] for number, index in sorted(indices.items())}
+        self._proven |= {number for number, face in faces.items() if face.score > judge.take_up_score}
+        # One that was never more than doubtful may be a false box, so it lasts no longer than in photos.
+        return {n: face for n, face in faces.items() if n in self._proven or face.score > judge.photo_score}
+
+    def _finds(self, face: Measurement, cut: bool) -> int:
+        """In how many frames in a row a photo would have had this face. A sure one counts as enough."""
+        if face.score <= self._judge.photo_score:
+            return 0
+        if cut or face.score > self._judge.take_up_score:
+            return _FINDS
+        return 1 + max((count for view, count in self._doubtful if _offset(view, face.view) < _SAME_PLACE), default=0)
 
     def _followed(self, image: np.ndarray, guesses: dict[int, _Guess]) -> list[Measurement]:
         """Each face of the last frame in this one: its guess if it stayed still, or else measured afresh."""
@@ -112,7 +173,7 @@ class Follower:
         for number, (start, measurement) in guesses.items():
             if old := self._faces.get(number):
                 new = self._analyzer.rescored(measurement, float(old.detector_score))
-                if _holds(new) and all(_is_still(start, face.view) for face in (old, new)):
+                if self._judge.holds(new) and all(_is_still(start, face.view) for face in (old, new)):
                     faces[number] = new
         moved = {n: (face.view, face.detector_score) for n, face in self._faces.items() if n not in faces}
         faces.update(zip(moved, self._measure(image, list(moved.values())), strict=True))
@@ -124,35 +185,30 @@ class Follower:
         """The followed faces that hold up, and the faces that only the detector has."""
         views, scores, _ = detected
         candidates = list(zip(map(ops.View, *views), scores, strict=True))
-        kept, again, explained = [], [], set()
+        kept, again = [], []
         for old, new in zip(self._faces.values(), followed, strict=True):
-            near = [i for i, (view, _) in enumerate(candidates) if _offset(new.view, view) < _SAME_PLACE]
-            new = self._analyzer.rescored(new, float(scores[near[0]]) if near else _UNDETECTED_SCORE)
-            if not _holds(new):
+            near = (score for view, score in candidates if _offset(new.view, view) < _SAME_PLACE)
+            new = self._analyzer.rescored(new, float(next(near, _UNDETECTED_SCORE)))
+            if not self._judge.holds(new):
                 continue
-            explained.update(near)
             if _offset(old.view, new.view) < _JUMP:
                 kept.append(new)
             else:
                 again.append((new.view, new.detector_score))
-        kept += [face for face in self._measure(image, again) if _holds(face)]
-        fresh = self._measure(image, [candidate for i, candidate in enumerate(candidates) if i not in explained])
-        return kept + [face for face in fresh if face.score > _TAKE_UP_SCORE and _holds(face)]
+        kept += filter(self._judge.holds, self._measure(image, again))
+        others = [each for each in candidates if all(_offset(face.view, each[0]) >= _SAME_PLACE for face in kept)]
+        return kept + [face for face in self._measure(image, others) if face.score > self._judge.photo_score]
 
     def _measure(self, image: np.ndarray, candidates: Sequence[tuple[ops.View, Any]]) -> list[Measurement]:
         return self._analyzer.measure([(image, view, score) for view, score in candidates])
 
-    def _distinct(self, faces: Sequence[Measurement]) -> list[Measurement]:
-        """Best first, without those that are a better one over again."""
-        if len(faces) < 2:
-            return list(faces)
-        boxes, scores = np.array([face.box for face in faces]), np.array([face.score for face in faces])
-        return [faces[index] for index in self._analyzer.rank(boxes, scores, 0)]
+
+def sighting(image: np.ndarray, face: Measurement, time_s: float, *, sure: bool = True) -> Sighting:
+    return Sighting(face.view, signature(image, face.view), float(face.face_logit), time_s, sure=sure)
 
 
-def _holds(followed: Measurement) -> bool:
-    """Points that the cascade itself disbelieves would drift, however sure the detector is."""
-    return bool(followed.score > _KEEP_SCORE and followed.face_logit > 0)
+def bytes_of(tracked: Tracked) -> int:
+    return sum(pixels.nbytes for pixels in (tracked[0].pixels, tracked[0].stored) if pixels is not None)
 
 
 def _crept(before: _Place, now: _Place) -> bool:

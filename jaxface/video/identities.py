@@ -37,6 +37,8 @@ class Sighting(NamedTuple):
     time_s: float
     crowded: bool = False
     """Whether another face is close enough to cover this one."""
+    sure: bool = True
+    """Whether it is surely a face. If not, it can only be a known one."""
 
 
 class Track:
@@ -76,6 +78,9 @@ class Track:
         if (unlike := self._unlike(new)) > (allowed if expected else _ALIKE):
             return _IMPOSSIBLE
         return unlike / _ALIKE + off_course + resized + (0 if recent else _LAST_RESORT)
+
+    def fits(self, new: Sighting) -> bool:
+        return self.cost(new) < _IMPOSSIBLE
 
     def is_near(self, new: Sighting) -> bool:
         return min(self._distances(new)) < 1.2 * max(1, float(new.view.side / self.last.view.side))
@@ -120,8 +125,11 @@ class Identities:
         self._tracks: list[Track] = []
         self._count = 0
 
-    def assign(self, faces: Sequence[Sighting], time_s: float) -> dict[int, int]:
-        """The index in `faces`, those of the next frame, for each id. A glimpse gets none."""
+    def assign(self, faces: Sequence[Sighting], time_s: float, *, cut: bool = False) -> dict[int, int]:
+        """The index in `faces`, those of the next frame, for each id. A glimpse gets none.
+
+        At a `cut`, those who have vanished are gone rather than covered.
+        """
         self._tracks = [track for track in self._tracks if track.is_remembered(time_s)]
         gaps = _gaps(faces)
         faces = [f._replace(crowded=bool(row.min() < _CROWDED_WITHIN)) for f, row in zip(faces, gaps, strict=True)]
@@ -136,7 +144,7 @@ class Identities:
         for index, face in enumerate(faces):
             if index in known:
                 known[index].see(face)
-            elif not _is_glimpse(face, to_known[index], hidden):
+            elif face.sure and not _is_glimpse(face, to_known[index], [] if cut else hidden):
                 known[index] = Track(self._count, face)
                 self._tracks.append(known[index])
                 self._count += 1

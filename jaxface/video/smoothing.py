@@ -1,62 +1,30 @@
 """Smoothing faces over time."""
 
-from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections import OrderedDict, deque
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxface.runtime.analyzer import Analyzer
 from jaxface.stages.steps import FROM_LANDMARKS, Measurement
-from jaxface.video.following import Tracked
+from jaxface.video.following import Tracked, bytes_of
+from jaxface.video.steadying import REACH_FRAMES, REACH_S, steadied
 
-_PARTS = np.array([0, 17, 27, 36, 42, 48])
-"""Where jaw, brows, nose, each eye and mouth begin. A part's points share one speed."""
-_PART_SIZES = np.diff(_PARTS, append=68)
-_EYES, _UPPER_LIDS, _LOWER_LIDS = slice(3, 5), np.array([[37, 38], [43, 44]]), np.array([[41, 40], [47, 46]])
-_BLINK_SIDES = 0.012
-"""An eye whose height changes by this share of the face's side, a fifth of a blink, is not smoothed at all."""
-
-_REST_HZ, _DRIFT_HZ = 0.7, 1.5
 _PIXEL_HEAD_HZ = 2.5
 """For a head that reads pixels and states no cutoff of its own."""
-_KNEE_SIDES, _KNEE_PIXELS = 0.001, 0.04
-"""The drift at which the cutoff has doubled: a share of the face's side, plus what pixel noise causes."""
+_HELD_BYTES = 80_000_000
+"""Of the frames that wait for later ones: three of 4K."""
 
-
-class FaceFilter:
-    """A One Euro filter (Casiez, Roussel and Vogel) on the landmarks, and a low-pass on some heads' outputs.
-
-    The cutoff grows with the square of the speed, not with the speed: noise is held down harder, and a
-    real move passes sooner. Each part has its own, so a blink or a word does not shake the other parts.
-    """
-
-    def __init__(self, first: Measurement, cutoffs_hz: Mapping[str, float]) -> None:
-        self.face, self._cutoffs_hz = first, cutoffs_hz
-        self._drift = np.zeros_like(first.landmarks)
-
-    def update(self, new: Measurement, elapsed_s: float) -> None:
-        change = np.subtract(new.landmarks, self.face.landmarks)
-        self._drift = self._drift + _gain(_DRIFT_HZ, elapsed_s) * (change - self._drift)
-        squared = np.add.reduceat((self._drift**2).sum(axis=1), _PARTS) / _PART_SIZES
-        cutoff = _REST_HZ * (1 + squared / (_KNEE_SIDES * float(new.view.side) + _KNEE_PIXELS) ** 2)
-        gain = _gain(cutoff, elapsed_s)
-        closing = np.linalg.norm((change[_UPPER_LIDS] - change[_LOWER_LIDS]).mean(axis=1), axis=1)
-        gain[_EYES] = np.maximum(gain[_EYES], np.minimum(closing / (_BLINK_SIDES * float(new.view.side)), 1) ** 2)
-        moved = self.face.landmarks + np.repeat(gain, _PART_SIZES)[:, None] * change
-        outputs = OrderedDict(new.outputs)
-        for head, cutoff_hz in self._cutoffs_hz.items():
-            old, gain = self.face.outputs[head], _gain(cutoff_hz, elapsed_s)
-            outputs[head] = OrderedDict((name, _low_pass(old[name], now, gain)) for name, now in outputs[head].items())
-        self.face = new._replace(landmarks=moved.astype(np.float32), outputs=outputs)
+_Moment = tuple[float, dict[int, Measurement]]
 
 
 class Smoother:
-    """Give it the tracked faces of one video's frames in order, a few frames at a time."""
+    """Smooths the tracked faces of one video, whose frames come in order."""
 
     def __init__(self, analyzer: Analyzer) -> None:
-        self._analyzer, self._time_s = analyzer, 0.0
-        self._filters: dict[int, FaceFilter] = {}
+        self._analyzer, self._past = analyzer, deque[_Moment](maxlen=REACH_FRAMES)
+        self._last: dict[int, Measurement] = {}
         run_again = analyzer.describe([analyzer.blank])[0].outputs
         wishes = {name: getattr(head, "smoothing", FROM_LANDMARKS) for name, head in analyzer.model.heads.items()}
         self._cutoffs_hz = {
@@ -65,26 +33,66 @@ class Smoother:
             if wish is not None and name not in run_again
         }
 
-    def __call__(self, frames: Sequence[Tracked]) -> list[Tracked]:
+    def at_once(self, tracked: Tracked) -> Tracked:
+        """From the earlier frames alone."""
+        return self._described([self._step(tracked, [])])[0]
+
+    def held_back(self, groups: Iterable[Sequence[Tracked]]) -> Iterator[list[Tracked]]:
+        """From the frames on both sides, so each frame waits for a few more."""
+        held = deque[Tracked]()
+        for group in groups:
+            ready = []
+            for tracked in group:
+                held.append(tracked)
+                while len(held) > REACH_FRAMES or (len(held) > 1 and sum(map(bytes_of, held)) > _HELD_BYTES):
+                    ready.append(self._step(held.popleft(), held))
+            yield self._described(ready)
+        yield self._described([self._step(held.popleft(), held) for _ in range(len(held))])
+
+    def _step(self, tracked: Tracked, coming: Iterable[Tracked]) -> Tracked:
+        frame, faces = tracked
+        if frame.pixels is None:
+            return tracked
+        future = [(later.time_s, own) for later, own in coming if later.pixels is not None]
+        smoothed = {}
+        for number, face in faces.items():
+            before = _run(number, frame.time_s, reversed(self._past), -1)
+            times_s, shapes = zip(
+                *before[::-1], (frame.time_s, face.landmarks), *_run(number, frame.time_s, future, 1), strict=True
+            )
+            landmarks = steadied(np.array(shapes), np.array(times_s), len(before), float(face.view.side))
+            smoothed[number] = face._replace(landmarks=landmarks, outputs=self._outputs(number, face, frame.time_s))
+        self._past.append((frame.time_s, faces))
+        self._last = smoothed
+        return frame, smoothed
+
+    def _outputs(self, number: int, face: Measurement, time_s: float) -> OrderedDict:
+        """A low-pass on the heads that are not run again."""
+        outputs = OrderedDict(face.outputs)
+        if number in self._last and (elapsed_s := time_s - self._past[-1][0]) > 0:
+            for head, cutoff_hz in self._cutoffs_hz.items():
+                old, gain = self._last[number].outputs[head], -np.expm1(-2 * np.pi * cutoff_hz * elapsed_s)
+                outputs[head] = OrderedDict((key, _low_pass(old[key], now, gain)) for key, now in outputs[head].items())
+        return outputs
+
+    def _described(self, frames: Sequence[Tracked]) -> list[Tracked]:
         """The box and the heads that read only the points are derived again from the smoothed ones, so all agree."""
-        smoothed = [
-            face for frame, faces in frames if frame.pixels is not None for face in self._step(faces, frame.time_s)
-        ]
+        smoothed = [face for _, faces in frames for face in faces.values()]
         renewed = (
             new._replace(outputs=OrderedDict({**old.outputs, **new.outputs}))
             for old, new in zip(smoothed, self._analyzer.describe(smoothed), strict=True)
         )
         return [(frame, {number: next(renewed) for number in faces}) for frame, faces in frames]
 
-    def _step(self, faces: dict[int, Measurement], time_s: float) -> list[Measurement]:
-        earlier, self._filters, elapsed_s, self._time_s = self._filters, {}, time_s - self._time_s, time_s
-        for number, face in faces.items():
-            if number in earlier and elapsed_s > 0:
-                self._filters[number] = earlier[number]
-                earlier[number].update(face, elapsed_s)
-            else:
-                self._filters[number] = FaceFilter(face, self._cutoffs_hz)
-        return [each.face for each in self._filters.values()]
+
+def _run(number: int, now_s: float, moments: Iterable[_Moment], direction: int) -> list[tuple[float, Any]]:
+    """A face's times and landmarks, from now outward, for as long as it is there and within reach."""
+    run = []
+    for time_s, faces in moments:
+        if number not in faces or not 0 < direction * (time_s - now_s) <= REACH_S:
+            break
+        run.append((time_s, faces[number].landmarks))
+    return run
 
 
 def _low_pass(old: Any, new: Any, gain: np.ndarray) -> Any:
@@ -92,7 +100,3 @@ def _low_pass(old: Any, new: Any, gain: np.ndarray) -> Any:
     if new.dtype.kind != "f":
         return new
     return np.where(np.isfinite(old), old + gain * (new - np.nan_to_num(old)), new).astype(new.dtype)
-
-
-def _gain(cutoff_hz: float | np.ndarray, elapsed_s: float) -> np.ndarray:
-    return -np.expm1(-2 * np.pi * cutoff_hz * elapsed_s)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -27,9 +27,10 @@ from jaxface.video.blink_marks import BlinkMarker
 from jaxface.video.following import Follower, Shot, Tracked
 from jaxface.video.frames import Frame, frame_of, squared_with
 from jaxface.video.keeping import keeper
+from jaxface.video.looking_back import look_back
+from jaxface.video.lookout import Lookout
 from jaxface.video.smoothing import Smoother
 
-_DETECT_EVERY_S = 0.13
 _GROUP_BYTES = 20_000_000
 
 _Group = list[tuple[VideoFrame, np.ndarray | None]]
@@ -62,7 +63,7 @@ def analyze_video(
       those whose number is a multiple of it, and damaged ones. They keep the clip's own numbers and times.
     - With `frames`, a rate in frames a second, `path` may be a folder of photos or a file of several pages.
     - With `track=False` frames are analysed as photos: `ids` are ranks, and there is no smoothing or `blink`.
-    - `boxes` holds those of each frame that is given, as `Tracker.update` takes them.
+    - `boxes` holds those of each frame that is given, as `Tracker.update` takes them. No track starts before its box.
     - `largest` keeps the largest face of each frame, with its track's id.
     - The other options are those of `analyze`.
 
@@ -111,14 +112,17 @@ class Tracker:
         `boxes` (N, 4) stand in for the detector's in this frame: a face is taken up in each one that holds a face, and
         faces that are being followed go on without one.
 
-        Without the frames to come, `blink` is a guess: it starts late, and marks the start of a long closure too.
+        It cannot look back as `analyze_video` does, so a face may lack its first frames: up to 0.2 s of them, or more
+        while it is doubtful. Without the frames to come, smoothing does less, and `blink` is a guess: it starts late,
+        and marks the start of a long closure too.
         """
         refuse_forked_process()
         if not (math.isfinite(time_s) and time_s >= self._time_s):
             raise ValueError(f"time_s must be finite and not run backward, got {time_s} after {self._time_s}")
         frame = VideoFrame(float(time_s), to_rgb(image).copy(), number=self._count)  # a camera reuses its buffer
         shot, self._time_s, self._count = self._clip.shot(*squared_with(frame, boxes)), time_s, self._count + 1
-        return self._keep(self._blinks.at_once(self._clip.finish([(frame, self._clip.follower.step(shot, {}))])[0]))
+        tracked, smoother = (frame, self._clip.follower.step(shot, {})), self._clip.smoother
+        return self._keep(self._blinks.at_once(self._clip.finish(smoother.at_once(tracked) if smoother else tracked)))
 
 
 def track_video(
@@ -133,12 +137,14 @@ def track_video(
     """A clip that is cut short raises its error once the frames before it are finished."""
     failures = []
     groups = _grouped(read_video(Path(path), selection), boxes, failures)
-    yield from _tracked(analyzer, groups, smooth) if track else _as_photos(analyzer, groups)
+    yield from _tracked(analyzer, groups, smooth, boxes is None) if track else _as_photos(analyzer, groups)
     if failures:
         raise failures[0]
 
 
-def _tracked(analyzer: Analyzer, groups: Generator[_Group, None, None], smooth: bool) -> Iterator[Frame]:
+def _tracked(
+    analyzer: Analyzer, groups: Generator[_Group, None, None], smooth: bool, looks_back: bool
+) -> Iterator[Frame]:
     """Decoding and detection run ahead in a thread of their own."""
     clip = _Clip(analyzer, smooth)
     with (
@@ -146,7 +152,9 @@ def _tracked(analyzer: Analyzer, groups: Generator[_Group, None, None], smooth: 
         closing(in_own_thread(([clip.shot(*each) for each in group] for group in groups), 1)) as shots,
         closing(clip.follower.follow(shots)) as followed,
     ):
-        yield from BlinkMarker().held_back(frame for tracked in followed for frame in clip.finish(tracked))
+        whole = look_back(analyzer, followed) if looks_back else followed
+        smoothed = clip.smoother.held_back(whole) if clip.smoother else whole
+        yield from BlinkMarker().held_back(map(clip.finish, chain.from_iterable(smoothed)))
 
 
 def _as_photos(analyzer: Analyzer, groups: Generator[_Group, None, None]) -> Iterator[Frame]:
@@ -166,25 +174,21 @@ class _Clip:
 
     def __init__(self, analyzer: Analyzer, smooth: bool) -> None:
         self._analyzer, self.follower = analyzer, Follower(analyzer)
-        self._smoother = Smoother(analyzer) if smooth else list
-        self._detected_s = -math.inf
+        self.smoother = Smoother(analyzer) if smooth else None
+        self._lookout = Lookout()
 
     def shot(self, frame: VideoFrame, boxes: np.ndarray | None) -> Shot:
         if frame.pixels is None:
             return Shot(frame, None)
         if boxes is not None:
             return Shot(frame, self._analyzer.locate([frame.pixels], [boxes])[0])
-        if 0 <= frame.time_s - self._detected_s < _DETECT_EVERY_S:
-            return Shot(frame, None)
-        self._detected_s = frame.time_s
-        return Shot(frame, self._analyzer.detect([frame.pixels])[0])
+        due, cut = self._lookout.see(frame.pixels, frame.time_s)
+        return Shot(frame, self._analyzer.detect([frame.pixels])[0] if due else None, cut)
 
-    def finish(self, frames: Sequence[Tracked]) -> list[Frame]:
-        results = []
-        for frame, tracked in self._smoother(frames):
-            found, size = list(tracked.values()), (1, 1) if frame.pixels is None else frame.pixels.shape
-            results.append(frame_of(frame, self._analyzer.faces(stack(found) if found else None, size), list(tracked)))
-        return results
+    def finish(self, tracked: Tracked) -> Frame:
+        frame, faces = tracked
+        size = (1, 1) if frame.pixels is None else frame.pixels.shape
+        return frame_of(frame, self._analyzer.faces(stack(faces.values()) if faces else None, size), list(faces))
 
 
 def _grouped(

@@ -29,13 +29,11 @@ def nose_x(frame):
 
 @pytest.mark.parametrize("rate", [30, 10])
 @pytest.mark.parametrize("entry", [7, 8, 9, 10])
-def test_a_new_face_appears_within_a_fifth_of_a_second_and_one_that_leaves_is_gone(track, photo, rate, entry):
+def test_a_new_face_has_rows_from_its_first_frame_and_one_that_leaves_is_gone(track, photo, rate, entry):
     stays, enters = (head(photo), 20, 30), (other_head(photo), 300, 50)
     frames = [scene(stays)] * entry + [scene(stays, enters)] * 8 + [scene(enters)] * 2 + [scene()] * 2
     seen = ids(track(frames, np.round(np.arange(len(frames)) * 1000 / rate)))
-    first = seen.index([0, 1])
-    assert 0 <= (first - entry) / rate < 0.2
-    assert seen == [[0]] * first + [[0, 1]] * (entry + 8 - first) + [[1]] * 2 + [[]] * 2
+    assert seen == [[0]] * entry + [[0, 1]] * 8 + [[1]] * 2 + [[]] * 2
 
 
 @pytest.mark.parametrize("second", [other_head, head])
@@ -57,16 +55,13 @@ def test_an_id_survives_ten_hidden_frames(track, photo):
     for frame in frames[8:18]:
         frame[20:260, 40:340] = 30
     seen = ids(track(frames))
-    assert seen[:18] == [[0]] * 8 + [[]] * 10
-    assert seen[23:] == [[0]] * 7
+    assert seen == [[0]] * 8 + [[]] * 10 + [[0]] * 12
 
 
 @pytest.mark.parametrize("gap", [0, 5])
 def test_another_person_in_the_same_place_gets_a_new_id(track, photo, gap):
     seen = ids(track([scene((head(photo), 90, 30))] * 6 + [scene()] * gap + [scene((other_head(photo), 90, 30))] * 8))
-    assert seen[:6] == [[0]] * 6
-    assert all(found in ([], [1]) for found in seen[6:])
-    assert seen[-1] == [1]
+    assert seen == [[0]] * 6 + [[]] * gap + [[1]] * 8
 
 
 def test_a_cut_leaves_no_ghost(track, photo):
@@ -173,3 +168,20 @@ def test_untracked_frames_are_photos(track, photo):
     boxed = track(scenes[:2], track=False, boxes=[[[340, 100, 440, 220]], []])
     assert ids(boxed) == [[0], []]
     assert nose_x(boxed[0])[0] > 340
+
+
+def test_a_time_lapse_has_a_face_in_every_frame_that_shows_one(track, photo):
+    shown = [0, 1, 0, 0, 0, 0, 1, 1, 0, 1, 1, 1, 0]
+    frames = track([scene(*[(head(photo), i * 137 % 340, i * 23 % 80)] * count) for i, count in enumerate(shown)])
+    assert [len(frame.faces) for frame in frames] == shown
+
+
+def test_a_file_looks_back_for_a_face_that_slid_in_and_a_tracker_cannot(track, photo):
+    scenes = [scene((head(photo), 470 - 6 * i, 30)) for i in range(16)]
+    tracker = jaxface.Tracker()
+    fed = [len(tracker.update(image, index / 30).faces) for index, image in enumerate(scenes)]
+    photos = [len(faces) for faces in jaxface.analyze_many(scenes)]
+    found = [len(frame.faces) for frame in track(scenes, codec="ffv1")]
+    assert 0 < photos.index(1) <= fed.index(1) < photos.index(1) + 6
+    assert found.index(1) <= photos.index(1)
+    assert sum(found) == len(found) - found.index(1) > sum(fed)
