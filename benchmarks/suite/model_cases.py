@@ -66,6 +66,7 @@ NETWORKS = {
     "pose-large": Network(_shipped("pose", "accurate"), (68, 2), 64, _each),
     "expression": Network(_shipped("expression"), (48, 48), 64),
     "expression-large": Network(_shipped("expression.large", "accurate"), (48, 48), 16),
+    "mouth-visibility": Network(_shipped("visibility"), (32, 32, 3), 64),
     "personal-shape": Network(load_personal_shape, (68, 2), 1024, _each, by_gradient=False),
     "ferns": Network(
         _new(FernCascade, FernConfig()),

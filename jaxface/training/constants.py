@@ -32,11 +32,11 @@ Constants = dict[str, float]
 def fit_score(fast: Model, accurate: Model, photos: Sequence[Framed]) -> Constants:
     """The score is fitted for `fast`. Then the verifier is, so that the same score serves `accurate`."""
     evidence, hits = _judged(fast, photos)
-    slopes = _regress(evidence[:, :2], hits)[:2]
+    slopes = regress(evidence[:, :2], hits)[:2]
     offset = _threshold(evidence[:, :2] @ slopes, hits, len(photos))
     evidence, hits = _judged(accurate, photos)
     evidence = np.column_stack([evidence[:, :2] @ slopes, evidence[:, 2]])
-    shared, own, _ = _regress(evidence, hits)
+    shared, own, _ = regress(evidence, hits)
     cut = _threshold(evidence @ [1, own / shared], hits, len(photos))
     return {
         "score.detector_slope": slopes[0],
@@ -55,7 +55,7 @@ def fit_confidence(model: Model, faces: Sequence[LabelledFace]) -> Constants:
         sure = np.clip(found.landmark_confidence[kept], 1e-6, 1 - 1e-6)
         log_spreads += list(np.log(old.even_spread) - logit(sure) / old.confidence_slope)
         near += list(errors[kept] < NEAR * float(_face_view(found.landmarks).side))
-    slope, offset = _regress(np.array(log_spreads), np.array(near))
+    slope, offset = regress(np.array(log_spreads), np.array(near))
     return {"confidence.slope": -slope, "confidence.even_spread": np.exp(-offset / slope)}
 
 
@@ -120,7 +120,7 @@ def _judged(model: Model, photos: Sequence[Framed]) -> tuple[np.ndarray, np.ndar
     return np.array(evidence), np.array(hits)
 
 
-def _regress(features: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+def regress(features: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
     """A logistic regression's slopes, then its offset."""
     signed = np.column_stack([features, np.ones(len(features))]) * np.where(outcomes, -1, 1)[:, None]
     return minimize(lambda w: np.logaddexp(0, signed @ w).mean(), np.zeros(signed.shape[1])).x

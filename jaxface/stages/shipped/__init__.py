@@ -5,6 +5,7 @@ from jaxface.stages.shipped.detectors import NetworkDetector, NetworkVerifier
 from jaxface.stages.shipped.eyes import EyesHead, GazeHead, ReadEyes
 from jaxface.stages.shipped.heads import ExpressionHead, MouthHead, PoseHead
 from jaxface.stages.shipped.refiners import Blended, BothEyes, Mirrored, NetworkRefiner
+from jaxface.stages.shipped.visibility import VisibilityHead
 
 __all__ = [
     "Blended",
@@ -20,4 +21,5 @@ __all__ = [
     "NetworkVerifier",
     "PoseHead",
     "ReadEyes",
+    "VisibilityHead",
 ]

@@ -34,8 +34,9 @@ class PoseHead:
 class MouthHead:
     """How far the lips are apart, read off the landmarks."""
 
+    needs: ClassVar = ("visibility",)
     columns: ClassVar = (
-        Column("mouth_state", ("mouth_state",), labels=MOUTH_STATES),
+        Column("mouth_state", ("mouth_state",), labels=MOUTH_STATES, shown_if="mouth_visible", otherwise="hidden"),
         Column("mouth_ratio", ("mouth_ratio",), digits=4),
     )
 
@@ -52,12 +53,13 @@ class ExpressionHead:
     margin: float = field(metadata=STATIC)
     rise: float = field(metadata=STATIC)
     """The frame against the face's view: its side, and how far its centre lies above."""
+    needs: ClassVar = ("visibility",)
 
     @property
     def columns(self) -> tuple[Column, ...]:
         classes = self.network.config.classes
         return (
-            Column("expression_probs", ("expression",), labels=classes),
+            Column("expression_probs", ("expression",), labels=classes, shown_if="mouth_visible", otherwise="unclear"),
             Column("expression_probs", tuple(f"p_{name}" for name in classes), digits=5),
         )
 

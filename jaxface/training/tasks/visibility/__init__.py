@@ -1,0 +1,1 @@
+"""Training the network that tells whether a mouth can be seen."""
