@@ -49,6 +49,14 @@ def _each(model: Any, batch: jax.Array) -> Any:
     return jax.vmap(model)(batch)
 
 
+def _blendshapes(model: Any, batch: jax.Array) -> jax.Array:
+    def one(shape: jax.Array) -> jax.Array:
+        pose = ops.Pose(*shape[:3, 0])
+        return model(model.offsets(shape, pose), pose)
+
+    return jax.vmap(one)(batch)
+
+
 def _shipped(path: str, model: str = "fast") -> Callable[[], Any]:
     return lambda: attrgetter(path)(jaxface.load(model).networks)
 
@@ -67,6 +75,7 @@ NETWORKS = {
     "expression": Network(_shipped("expression"), (48, 48), 64),
     "expression-large": Network(_shipped("expression.large", "accurate"), (48, 48), 16),
     "mouth-visibility": Network(_shipped("visibility"), (32, 32, 3), 64),
+    "blendshapes": Network(_shipped("blendshapes"), (68, 2), 64, _blendshapes, by_gradient=False),
     "personal-shape": Network(load_personal_shape, (68, 2), 1024, _each, by_gradient=False),
     "ferns": Network(
         _new(FernCascade, FernConfig()),

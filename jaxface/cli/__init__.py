@@ -103,6 +103,12 @@ def analyze_inputs(  # importing the module `analyze` would replace a function o
     frontal: Annotated[
         Path | None, typer.Option(metavar="PHOTO", help="Measure the pose against the 3D shape of the person in it.")
     ] = None,
+    neutral: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PHOTO|auto", help="Measure blendshapes from this resting face, or from each track's own."
+        ),
+    ] = None,
 ) -> None:
     """Analyse every face in photos and videos."""
     from jaxface.cli.analyze import run
@@ -111,7 +117,7 @@ def analyze_inputs(  # importing the module `analyze` would replace a function o
 
     model = model.lower() if model.lower() in ("fast", "accurate") else model
     choices = {"model": model, "detector": detector, "landmarks": landmarks, "expression": expression}
-    choices |= {"frontal": frontal, "outputs": outputs, "min_score": min_score}
+    choices |= {"frontal": frontal, "neutral": neutral, "outputs": outputs, "min_score": min_score}
     selection, tracking = Selection(start, end, every, frames), {"smooth": smooth, "track": track}
     raise typer.Exit(run(Job(inputs, output, draw, crops, choices, selection, tracking, largest, resume)))
 

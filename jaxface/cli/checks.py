@@ -18,7 +18,14 @@ def check_job(job: Job, sources: Sequence[str], drawings: Mapping[str, Path]) ->
             "--start, --end, --every and --frames are for clips, and the inputs are photos; "
             "to read photos as a clip, give their folder with --frames FPS"
         )
-    read = [*sources, *([str(photo)] if (photo := job.choices.get("frontal")) else [])]
+    if job.choices.get("neutral") == "auto":
+        if photos := [s for s in sources if os.path.exists(s) and not is_clip(s, job.selection)]:
+            raise ValueError(
+                f"--neutral auto is for videos, and {photos[0]} is not one; for photos use --neutral PHOTO"
+            )
+        if not job.tracking["track"]:
+            raise ValueError("--neutral auto finds a resting face for each track, so it cannot go with --no-track")
+    read = [*sources, *(str(photo) for name in ("frontal", "neutral") if (photo := job.choices.get(name)))]
     endings = {source: VIDEO_ENDING if is_clip(source, job.selection) else PHOTO_ENDING for source in drawings}
     refuse_overwriting(read, [ending_in(name, endings[source]) for source, name in drawings.items()])
     if job.output:

@@ -14,8 +14,10 @@ class MorphableShape:
     """(100, 68, 3), to be weighted by N(0, 1)."""
     expression: np.ndarray
     """(53, 68, 3), to be weighted from 0 to 1."""
+    expression_names: tuple[str, ...] = ()
 
 
 def read_ict(root: Path) -> MorphableShape:
     with np.load(root / "ict_68.npz") as arrays:
-        return MorphableShape(arrays["neutral"], arrays["identity"], arrays["expression"])
+        names = tuple(arrays["expression_names"].tolist())
+        return MorphableShape(arrays["neutral"], arrays["identity"], arrays["expression"], names)

@@ -1,5 +1,6 @@
 """Pure functions of one example. Batch them with `jax.vmap`."""
 
+from jaxface.ops.blendshapes import fit_blendshapes, shape_offsets
 from jaxface.ops.boxes import box_area, box_iou, suppress_boxes
 from jaxface.ops.capsules import capsule_layer, dynamic_routing, squash
 from jaxface.ops.heatmaps import heatmap_loss, heatmap_variance, soft_argmax
@@ -35,6 +36,7 @@ __all__ = [
     "face_box",
     "face_down",
     "face_view",
+    "fit_blendshapes",
     "fit_morphable",
     "fit_pose",
     "fit_rotation",
@@ -62,6 +64,7 @@ __all__ = [
     "rotation_to_pose",
     "sample_bilinear",
     "search_angles",
+    "shape_offsets",
     "shrink",
     "soft_argmax",
     "soft_cross_entropy",

@@ -38,6 +38,8 @@ class Analyzer:
         self.model, self._version, self._from_files = model, version, from_files
         self._programs: dict[tuple, Program] = {}
         self.outdated = False
+        self.neutral_from_tracks = False
+        """Whether video is to measure each track's blendshapes from its own resting face."""
 
     def __call__(self, photos: Sequence[np.ndarray], boxes: Sequence[np.ndarray] | None = None) -> list[Faces]:
         """The faces in each photo, best first; or one for each of its `boxes`."""

@@ -16,6 +16,7 @@ import jax
 from jax import export
 
 from jaxface import ops
+from jaxface.models.blendshapes import RestingFace
 from jaxface.stages.patch import Window
 from jaxface.stages.steps import Candidates, Measurement
 
@@ -24,7 +25,7 @@ _DIGEST_BYTES = 32
 _CPU_OPTIONS: dict[str, str | bool] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
 """On a CPU, XLA otherwise drops `optimization_barrier` before it fuses, and then cuts each crop several times."""
 
-for _kind in (ops.View, Candidates, Window, Measurement):  # what the steps take and give
+for _kind in (ops.View, Candidates, Window, Measurement, RestingFace):  # what the steps take and give
     export.register_namedtuple_serialization(_kind, serialized_name=f"jaxface.{_kind.__name__}")
 
 

@@ -17,6 +17,8 @@ from jaxface.io.photos import Photo, to_rgb
 from jaxface.models.personal_shape import PersonalShape
 from jaxface.models.storage import SHIPPED, load_model
 from jaxface.runtime.analyzer import Analyzer
+from jaxface.runtime.neutral import blendshape_head, is_auto, refuse_auto, with_resting_face
+from jaxface.stages.faces import Faces
 from jaxface.stages.fingerprint import fingerprint
 from jaxface.stages.model import Model
 from jaxface.stages.presets import Folder, Recipe, read_recipe
@@ -28,7 +30,8 @@ Run = Folder | None
 Names = str | Iterable[str]
 """Several names, or one text with commas between them."""
 
-_MOST_YAW_DEG, _MOST_PITCH_DEG = 20, 15
+_MOST_TURN_DEG = {"frontal": (20, 15), "neutral": (30, 30)}
+"""The yaw and the pitch."""
 _KEPT = 6
 _NOT_TRACED = "analyze runs on the host and cannot be traced; under jit or grad call the model itself"
 
@@ -41,27 +44,28 @@ def load(
     landmarks: Run = None,
     expression: Run = None,
     frontal: Photo | None = None,
+    neutral: Photo | None = None,
 ) -> Model:
     """The shipped `"fast"` or `"accurate"` model, or the one that `save` wrote into a folder.
 
     `max_faces` sets the slots of `model(image)`, 8 unless the model was saved with others. `detector`, `landmarks` and
     `expression` each name a run of `jaxface train` to use in place of that stage. `frontal` is a photo of one person,
-    against whose 3D shape every face's pose is then measured.
+    against whose 3D shape every face's pose is then measured. `neutral` is a photo of one person's resting face, from
+    which every face's blendshapes are then measured.
 
     >>> jaxface.load(max_faces=1).max_faces
     1
     """
     if isinstance(model, Model):
         raise ValueError("load takes a name or a folder; change a Model with its with_ methods or dataclasses.replace")
+    refuse_auto(neutral)
     # Not an analyzer's weights: the caller may change these, or be inside a trace.
     recipe = read_recipe(model, {"detector": detector, "landmarks": landmarks, "expression": expression})
     loaded = _model_from(recipe)
     loaded = loaded if max_faces is None else replace(loaded, max_faces=max_faces)
-    return (
-        loaded
-        if frontal is None
-        else _with_own_shape(loaded, get_analyzer(model, detector, landmarks, expression), frontal)
-    )
+    if frontal is None and neutral is None:
+        return loaded
+    return _for_person(loaded, get_analyzer(model, detector, landmarks, expression), frontal, neutral)
 
 
 def get_analyzer(
@@ -70,6 +74,7 @@ def get_analyzer(
     landmarks: Run = None,
     expression: Run = None,
     frontal: Photo | None = None,
+    neutral: Photo | None = None,
     *,
     outputs: Names | None = None,
     min_score: float | None = None,
@@ -86,7 +91,13 @@ def get_analyzer(
     else:
         analyzer = _in_memory(model)
     varied = _varied(analyzer, outputs, min_score)
-    return varied if frontal is None else varied.running(_with_own_shape(varied.model, analyzer, frontal))
+    if frontal is None and neutral is None:
+        return varied
+    if auto := is_auto(neutral):
+        blendshape_head(varied.model)
+    personal = varied.running(_for_person(varied.model, analyzer, frontal, None if auto else neutral))
+    personal.neutral_from_tracks = auto
+    return personal
 
 
 def personal_shape(
@@ -100,7 +111,7 @@ def personal_shape(
     >>> jaxface.personal_shape(image).shape
     (68, 3)
     """
-    points = _frontal_points(get_analyzer(model, detector, landmarks), frontal)
+    points = _one_face(get_analyzer(model, detector, landmarks), frontal, "frontal").landmarks[0]
     return np.asarray(_shape(load_personal_shape(), points))
 
 
@@ -112,26 +123,38 @@ def load_personal_shape() -> PersonalShape:
 _shape, _fitted = jax.jit(PersonalShape.__call__), jax.jit(PersonalShape.fitted)
 
 
+def _for_person(model: Model, analyzer: Analyzer, frontal: Photo | None, neutral: Photo | None) -> Model:
+    if frontal is not None:
+        model = _with_own_shape(model, analyzer, frontal)
+    if neutral is not None:
+        if frontal is not None:  # the resting face must be seen under the same pose as the others
+            analyzer = analyzer.running(_with_own_shape(analyzer.model, analyzer, frontal))
+        model = with_resting_face(model, analyzer, _one_face(analyzer, neutral, "neutral"))
+    return model
+
+
 def _with_own_shape(model: Model, analyzer: Analyzer, frontal: Photo) -> Model:
     if not isinstance(head := model.heads.get("pose"), PoseHead):
         raise ValueError("a frontal photo needs a model with the shipped pose head")
     return model.with_head(
-        "pose", PoseHead(_fitted(load_personal_shape(), head.network, _frontal_points(analyzer, frontal)))
+        "pose",
+        PoseHead(_fitted(load_personal_shape(), head.network, _one_face(analyzer, frontal, "frontal").landmarks[0])),
     )
 
 
-def _frontal_points(analyzer: Analyzer, photo: Photo) -> np.ndarray:
-    name = "the frontal photo" + (f" {photo}" if isinstance(photo, str | os.PathLike) else "")
+def _one_face(analyzer: Analyzer, photo: Photo, purpose: str) -> Faces:
+    most_yaw, most_pitch = _MOST_TURN_DEG[purpose]
+    name = f"the {purpose} photo" + (f" {photo}" if isinstance(photo, str | os.PathLike) else "")
     [faces] = analyzer([to_rgb(photo)])
     if len(faces) != 1:
         raise ValueError(f"{name} must show exactly one face; it shows {len(faces)}")
     yaw, pitch, _ = faces[0].pose
-    if abs(yaw) > _MOST_YAW_DEG or abs(pitch) > _MOST_PITCH_DEG:
+    if abs(yaw) > most_yaw or abs(pitch) > most_pitch:
         raise ValueError(
             f"{name} is not frontal: its yaw is {yaw:.0f} and its pitch {pitch:.0f} degrees, "
-            f"and they must be within {_MOST_YAW_DEG} and {_MOST_PITCH_DEG}"
+            f"and they must be within {most_yaw} and {most_pitch}"
         )
-    return np.asarray(faces.landmarks[0])
+    return faces
 
 
 def _model_from(recipe: Recipe) -> Model:

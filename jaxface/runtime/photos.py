@@ -19,6 +19,7 @@ from jaxface.io.runs.claims import Origin
 from jaxface.runtime.analyzer import Analyzer
 from jaxface.runtime.crops import PhotoCrops, checked_folder, cut_faces, name_in
 from jaxface.runtime.loading import Names, Run, get_analyzer
+from jaxface.runtime.neutral import refuse_auto
 from jaxface.runtime.prefetch import prefetch
 from jaxface.stages.faces import Faces
 from jaxface.stages.inputs import checked_boxes
@@ -46,6 +47,7 @@ def analyze(
     landmarks: Run = None,
     expression: Run = None,
     frontal: Photo | None = None,
+    neutral: Photo | None = None,
 ) -> Faces:
     """Every face in a photo, best first, as NumPy arrays.
 
@@ -59,11 +61,15 @@ def analyze(
     - `crops` is a folder in which each face is saved as `align` frames it, named as by the command's `--crops`.
     - `detector`, `landmarks` and `expression` each name a run of `jaxface train` to use in place of that stage.
     - `frontal` is a photo of one person, against whose 3D shape every face's pose is then measured.
+    - `neutral` is a photo of one person's resting face, from which every face's blendshapes are then measured.
 
     >>> jaxface.analyze("photo.jpg").expression_names
     ['happiness']
     """
-    analyzer = get_analyzer(model, detector, landmarks, expression, frontal, outputs=outputs, min_score=min_score)
+    refuse_auto(neutral)
+    analyzer = get_analyzer(
+        model, detector, landmarks, expression, frontal, neutral, outputs=outputs, min_score=min_score
+    )
     folder, pixels = checked_folder(crops), to_rgb(photo)
     [faces] = analyzer([pixels], None if boxes is None else [checked_boxes(boxes, pixels.shape)])
     return _saved(_kept(photo, pixels, faces, largest=largest, folder=folder), 0, folder)
@@ -82,6 +88,7 @@ def analyze_many(
     landmarks: Run = None,
     expression: Run = None,
     frontal: Photo | None = None,
+    neutral: Photo | None = None,
 ) -> Iterator[Faces]:
     """`analyze` for each photo, in order, in batches and on all devices. `boxes` holds those of each photo.
 
@@ -95,7 +102,10 @@ def analyze_many(
     if len(shape := getattr(photos, "shape", ())) == 3 and shape[2] <= 4:
         raise ValueError(f"analyze_many takes an iterable of photos, got one image of shape {shape}")
     drawn = itertools.starmap(_drawn, enumerate(photos))
-    analyzer = get_analyzer(model, detector, landmarks, expression, frontal, outputs=outputs, min_score=min_score)
+    refuse_auto(neutral)
+    analyzer = get_analyzer(
+        model, detector, landmarks, expression, frontal, neutral, outputs=outputs, min_score=min_score
+    )
     folder = checked_folder(crops)
     results = map_photos(analyzer, drawn, _read, functools.partial(_kept, largest=largest, folder=folder), boxes)
     return (_saved(result, index, folder) for index, result in enumerate(_raising(results)))

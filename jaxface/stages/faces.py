@@ -78,6 +78,17 @@ class Faces:
         return self._output("expression_probs", "expression")
 
     @property
+    def blendshapes(self) -> dict[str, Array]:
+        """Each (N,), from 0 to 1, under ARKit's names. Those of a hidden part are guesses.
+
+        >>> bool(faces.blendshapes["mouthSmileLeft"][0] > 0.5)
+        True
+        """
+        self._output("bs_mouth", "blendshapes")
+        columns = [column for column in self.columns if column.output.startswith("bs_")]
+        return {name[3:]: self.outputs[c.output][..., place] for c in columns for place, name in enumerate(c.names)}
+
+    @property
     def expression_classes(self) -> tuple[str, ...]:
         """The names of the classes. They describe how a face looks, not what the person feels."""
         return self._words("expression_probs", "expression").labels

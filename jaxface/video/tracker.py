@@ -19,6 +19,7 @@ from jaxface.io.video_reader import VideoFrame, read_video
 from jaxface.runtime.analyzer import FACE_BATCH, Analyzer
 from jaxface.runtime.batching import stack
 from jaxface.runtime.loading import Names, Run, get_analyzer
+from jaxface.runtime.neutral import refuse_auto
 from jaxface.runtime.photos import with_boxes
 from jaxface.runtime.prefetch import in_own_thread, prefetch
 from jaxface.stages.model import Model
@@ -29,6 +30,7 @@ from jaxface.video.frames import Frame, frame_of, squared_with
 from jaxface.video.keeping import keeper
 from jaxface.video.looking_back import look_back
 from jaxface.video.lookout import Lookout
+from jaxface.video.resting import RestingFaces
 from jaxface.video.smoothing import Smoother
 
 _GROUP_BYTES = 20_000_000
@@ -56,6 +58,7 @@ def analyze_video(
     landmarks: Run = None,
     expression: Run = None,
     frontal: Photo | None = None,
+    neutral: Photo | None = None,
 ) -> Iterator[Frame]:
     """Every frame of a local video, with its faces tracked and, unless `smooth` is false, smoothed.
 
@@ -65,6 +68,7 @@ def analyze_video(
     - With `track=False` frames are analysed as photos: `ids` are ranks, and there is no smoothing or `blink`.
     - `boxes` holds those of each frame that is given, as `Tracker.update` takes them. No track starts before its box.
     - `largest` keeps the largest face of each frame, with its track's id.
+    - `neutral` may also be `"auto"`, to measure each track's blendshapes from its own resting face.
     - The other options are those of `analyze`.
 
     A file that cannot be read raises `MediaError`; one that is cut short does so after its good frames.
@@ -72,8 +76,12 @@ def analyze_video(
     >>> [len(frame.faces) for frame in jaxface.analyze_video("clip.mp4")][:3]
     [1, 1, 1]
     """
+    if not track:
+        refuse_auto(neutral)
     selection = Selection(start, end, every, frames)
-    analyzer = get_analyzer(model, detector, landmarks, expression, frontal, outputs=outputs, min_score=min_score)
+    analyzer = get_analyzer(
+        model, detector, landmarks, expression, frontal, neutral, outputs=outputs, min_score=min_score
+    )
     keep = keeper(path, largest=largest, crops=crops, track=track)
     return (keep(frame) for frame in track_video(analyzer, path, selection, smooth=smooth, track=track, boxes=boxes))
 
@@ -101,8 +109,11 @@ class Tracker:
         landmarks: Run = None,
         expression: Run = None,
         frontal: Photo | None = None,
+        neutral: Photo | None = None,
     ) -> None:
-        analyzer = get_analyzer(model, detector, landmarks, expression, frontal, outputs=outputs, min_score=min_score)
+        analyzer = get_analyzer(
+            model, detector, landmarks, expression, frontal, neutral, outputs=outputs, min_score=min_score
+        )
         self._clip, self._keep = _Clip(analyzer, smooth), keeper(None, largest=largest, crops=crops)
         self._time_s, self._count, self._blinks = -math.inf, 0, BlinkMarker()
 
@@ -176,6 +187,7 @@ class _Clip:
         self._analyzer, self.follower = analyzer, Follower(analyzer)
         self.smoother = Smoother(analyzer) if smooth else None
         self._lookout = Lookout()
+        self._resting = RestingFaces(analyzer) if analyzer.neutral_from_tracks else None
 
     def shot(self, frame: VideoFrame, boxes: np.ndarray | None) -> Shot:
         if frame.pixels is None:
@@ -188,7 +200,8 @@ class _Clip:
     def finish(self, tracked: Tracked) -> Frame:
         frame, faces = tracked
         size = (1, 1) if frame.pixels is None else frame.pixels.shape
-        return frame_of(frame, self._analyzer.faces(stack(faces.values()) if faces else None, size), list(faces))
+        found, ids = self._analyzer.faces(stack(faces.values()) if faces else None, size), list(faces)
+        return frame_of(frame, self._resting(found, ids, frame.time_s) if self._resting else found, ids)
 
 
 def _grouped(

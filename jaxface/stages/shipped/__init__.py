@@ -1,6 +1,7 @@
 """The stages that come with jaxface. A preset, or a saved model, may name those in `__all__`."""
 
 from jaxface.models.expression_panel import ExpressionPanel
+from jaxface.stages.shipped.blendshapes import BlendshapeHead
 from jaxface.stages.shipped.detectors import NetworkDetector, NetworkVerifier
 from jaxface.stages.shipped.eyes import EyesHead, GazeHead, ReadEyes
 from jaxface.stages.shipped.heads import ExpressionHead, MouthHead, PoseHead
@@ -9,6 +10,7 @@ from jaxface.stages.shipped.visibility import VisibilityHead
 
 __all__ = [
     "Blended",
+    "BlendshapeHead",
     "BothEyes",
     "ExpressionHead",
     "ExpressionPanel",

@@ -1,0 +1,1 @@
+"""Fitting the resting face that blendshapes are measured against."""
