@@ -53,13 +53,18 @@ class ExpressionHead:
     margin: float = field(metadata=STATIC)
     rise: float = field(metadata=STATIC)
     """The frame against the face's view: its side, and how far its centre lies above."""
-    needs: ClassVar = ("visibility",)
+    needs_mouth: bool = field(default=False, metadata=STATIC)
+    """Whether a hidden mouth makes the class `unclear`. A user's own classes may well be about masks."""
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return ("visibility",) if self.needs_mouth else ()
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        classes = self.network.config.classes
+        classes, seen = self.network.config.classes, "mouth_visible" if self.needs_mouth else None
         return (
-            Column("expression_probs", ("expression",), labels=classes, shown_if="mouth_visible", otherwise="unclear"),
+            Column("expression_probs", ("expression",), labels=classes, shown_if=seen, otherwise="unclear"),
             Column("expression_probs", tuple(f"p_{name}" for name in classes), digits=5),
         )
 
