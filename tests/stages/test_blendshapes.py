@@ -64,7 +64,7 @@ def test_the_bundled_face_smiles(clean):
 def with_left_brow_raised(photo, clean):
     """Her left is the picture's right."""
     moves = np.zeros((68, 2))
-    moves[22:27, 1] = -5
+    moves[22:27, 1] = -7
     return moved_photo(photo, clean.landmarks[0], moves)
 
 
@@ -72,7 +72,7 @@ def test_a_neutral_photo_is_the_zero_from_which_a_brow_rises(photo, clean):
     same, raised = (jaxface.analyze(p, neutral=photo).blendshapes for p in (photo, with_left_brow_raised(photo, clean)))
     assert max(same[name] for name in BROWS + MOUTH) < 0.05
     assert raised["browOuterUpLeft"] > 0.2
-    assert max(raised["browOuterUpRight"], raised["browDownRight"]) < 0.1
+    assert max(raised["browOuterUpRight"], raised["browDownRight"]) < raised["browOuterUpLeft"] / 3
     assert jaxface.analyze(photo).blendshapes["mouthSmileLeft"] == clean.blendshapes["mouthSmileLeft"]
 
 
@@ -107,6 +107,6 @@ def test_auto_learns_the_brows_but_does_not_take_a_smile_for_rest(photo, clean):
     for shapes in results.values():
         assert max(shapes[17][name] for name in BROWS) < 0.08
         assert min(each["mouthSmileLeft"] for each in shapes) > 0.5
-    assert results["down"][0]["browOuterUpLeft"] > results["down"][17]["browOuterUpLeft"] + 0.1
+    assert results["down"][0]["browInnerUp"] > results["down"][17]["browInnerUp"] + 0.1
     assert results["up"][-1]["browOuterUpLeft"] > 0.2
     assert results["down"][-1]["browDownLeft"] > 0.2

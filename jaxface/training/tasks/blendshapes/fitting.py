@@ -27,7 +27,9 @@ _NOISE_CM, _PERSONAL_SHARE = 0.06, 0.3
 be judged by details that the cascade does not follow. Both were chosen on RAVDESS's first twelve actors."""
 _REACH_CM = 3.0
 """Points of the mouth that are further apart count as independent, so that one corner says little of the other."""
-_OWN_COST = 0.4
+_BROW_DROP, _ALONG_BROWS = 0.7, 0.45
+"""A brow's drop as a share of its rise, and the share of ICT's sideways moves that is kept. As those actors show."""
+_OWN_COST = 0.3
 """What remains of a frontal face's costs once the person's resting face is known."""
 _BROAD_SMILE = 0.7
 """What the median smile that shows teeth should read."""
@@ -44,10 +46,21 @@ class Shapes(NamedTuple):
         return Shapes(*map(np.concatenate, zip(self, mirrored, strict=True)))
 
 
+def movements(ict: MorphableShape) -> np.ndarray:
+    """ICT's shapes, with brows that move as real brows' landmarks do: up and down, and hardly along their length."""
+    shapes = dict(zip(ict.expression_names, ict.expression.copy(), strict=True))
+    for side in "LR":
+        down, inner, outer = (shapes[f"brow{name}_{side}"] for name in ("Down", "InnerUp", "OuterUp"))
+        down[17:27, 1] = -_BROW_DROP * (inner + outer)[17:27, 1]
+        for shape in (down, inner, outer):
+            shape[17:27, 0] *= _ALONG_BROWS
+    return np.stack([shapes[name][POINTS] for name in MOVEMENTS])
+
+
 def fit_blendshape_model(ict: MorphableShape, resting: Shapes, smiling: Shapes) -> BlendshapeModel:
     """`resting` faces should be of many people at all turns; `smiling` ones show their teeth."""
     model, resting = BlendshapeModel(BlendshapeConfig(MOVEMENTS)), resting.with_mirrored()
-    model.modes[...] = jnp.asarray(ict.expression[[ict.expression_names.index(name) for name in MOVEMENTS]][:, POINTS])
+    model.modes[...] = jnp.asarray(movements(ict))
     model.resting[...] += (ict.neutral - ict.neutral[27:48].mean(axis=0, keepdims=True))[None, POINTS]
     rotations, shares = jax.device_get(jax.vmap(model.viewpoint)(ops.Pose(*resting.poses.T)))
     widths = np.asarray(jax.vmap(foreshortening)(rotations))
@@ -68,7 +81,7 @@ def fit_blendshape_model(ict: MorphableShape, resting: Shapes, smiling: Shapes) 
 
 @jax.jit
 def _offsets(model: BlendshapeModel, shapes: Shapes) -> jax.Array:
-    return jax.vmap(model.offsets)(shapes.landmarks, ops.Pose(*shapes.poses.T))
+    return jax.vmap(model.offsets)(jnp.asarray(shapes.landmarks), ops.Pose(*shapes.poses.T))
 
 
 @jax.jit
@@ -104,7 +117,7 @@ def _whitener(seen: np.ndarray, resting: np.ndarray) -> jax.Array:
 
 def _set_costs(model: BlendshapeModel, offsets: np.ndarray, rotations: np.ndarray, shares: np.ndarray) -> None:
     """A movement must stand out by one standard deviation of what resting faces at that turn show of it."""
-    seen, modes = jax.vmap(model.whitened)(offsets, rotations)
+    seen, modes = jax.vmap(model.whitened)(jnp.asarray(offsets), jnp.asarray(rotations))
     evidence = np.abs(np.einsum("nkm,nm->nk", modes, seen))
     spread = np.sqrt(np.pi / 2) * shares.T @ evidence / shares.sum(axis=0)[:, None]
     model.costs[...] = jnp.asarray(np.stack([spread, spread - (1 - _OWN_COST) * spread.min(axis=0, keepdims=True)]))
