@@ -11,7 +11,7 @@ _SETTINGS = {
     "libx265": {"preset": "ultrafast", "x265-params": "log-level=none:pools=1"},
     "mpeg2video": {"bf": "2"},
     "mpeg4": {"bf": "2"},
-    "libvpx": {"deadline": "realtime", "cpu-used": "8"},
+    "libvpx": {"deadline": "realtime", "cpu-used": "-8"},  # a positive speed would follow the machine's load
 }
 
 

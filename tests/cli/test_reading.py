@@ -5,6 +5,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import cv2
+import av
 import numpy as np
 import pytest
 from clips import encode
@@ -36,7 +37,9 @@ def test_a_range_keeps_the_clips_numbers_and_times(run, frames):
 def test_a_hole_gives_error_rows_and_a_status(run, frames):
     path = encode(Path("a.webm"), frames, "libvpx")
     content = bytearray(path.read_bytes())
-    content[len(content) // 2 : len(content) // 2 + 3000] = bytes(3000)
+    with av.open(str(path)) as container:
+        start, end = [packet.pos for packet in container.demux()][15:20:4]
+    content[start:end] = bytes(end - start)
     path.write_bytes(content)
     status, _, messages = run("analyze", path, "-o", "faces.csv")
     assert status == 1
