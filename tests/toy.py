@@ -15,7 +15,7 @@ from jaxface import ops
 from jaxface.models.layers import ConvNorm
 from jaxface.runtime.batching import predict
 from jaxface.training.loop import train
-from jaxface.training.sharding import join_processes
+from jaxface.training.processes import join_processes
 from jaxface.training.task import Placement, TrainConfig
 
 # No number of devices above one divides this batch.

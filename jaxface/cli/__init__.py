@@ -188,14 +188,19 @@ def train(
     mirror: Annotated[bool | None, _for_expression(help="Flip photos at random. Default: on.")] = None,
     folds: Annotated[int | None, _for_expression(min=2, help="Also cross-validate, split by subject.")] = None,
     preset: Annotated[Preset | None, _for_expression(help="A folder for each patient; never mirrored.")] = None,
+    attribute: Annotated[
+        str | None, _for_expression(metavar="NAME", help="The label in a set like celeb_a, such as Smiling.")
+    ] = None,
 ) -> None:
     """Train a stage on your own data. The same command resumes a run."""
-    if [coordinator, processes, process_id].count(None) not in (0, 3):
-        raise ValueError("--coordinator, --processes and --process-id go together")
-    if slurm or coordinator:
-        from jaxface.training.sharding import join_processes
+    from jaxface.training.processes import join_processes, join_slurm
 
+    if coordinator is not None and processes is not None and process_id is not None:
         join_processes(coordinator, processes, process_id)
+    elif slurm and processes is None and process_id is None:
+        join_slurm(coordinator)
+    elif (coordinator, processes, process_id) != (None, None, None):
+        raise ValueError("--coordinator, --processes and --process-id go together")
     from jaxface.cli.training import run_training
     from jaxface.training.options import Options
     from jaxface.training.task import Placement
@@ -204,7 +209,7 @@ def train(
     options = Options(
         steps, batch_size, learning_rate, seed, from_scratch, Placement(shard_parameters, mixed_precision)
     )
-    choices = ExpressionOptions(preset, head, backbone, backbone_weights, frozen_stages, mirror, folds)
+    choices = ExpressionOptions(preset, head, backbone, backbone_weights, frozen_stages, mirror, folds, attribute)
     raise typer.Exit(run_training(task, data, out, options, choices))
 
 

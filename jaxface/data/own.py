@@ -44,19 +44,25 @@ class DataSet(Generic[R]):
         return digest.hexdigest()[:16]
 
 
-def expression_data(root: Path, part: str) -> DataSet[ClassedPhoto]:
+def expression_data(root: Path, part: str, attribute: str | None = None) -> DataSet[ClassedPhoto]:
     if is_tfds(root):
         source = TfdsSet(root, part)
-        return DataSet(root, source.classed_photos(), source.read)
+        return DataSet(root, source.classed_photos(attribute), source.read)
+    if attribute is not None:
+        raise ValueError(f"--attribute is for a tensorflow-datasets folder; {root} has no dataset_info.json")
     return DataSet(root, read_expression_set(root, part))
 
 
-def landmark_data(root: Path, part: str) -> DataSet[LabelledFace]:
+def landmark_data(root: Path, part: str, *, known_sets: bool = True) -> DataSet[LabelledFace]:
+    """Without `known_sets`, 300-W's test sets and AFLW2000's 3D points get no special care, as in version 0.1.0."""
     if is_tfds(root):
         source = TfdsSet(root, part)
-        return DataSet(root, source.labelled_faces(), source.read)
-    return DataSet(root, read_pts_folder(root, part))
+        return DataSet(root, source.labelled_faces(catalogue=known_sets), source.read)
+    return DataSet(root, read_pts_folder(root, part, all_test_sets=known_sets))
 
 
 def detector_data(root: Path, part: str) -> DataSet[LabelledPhoto]:
+    if is_tfds(root):
+        source = TfdsSet(root, part)
+        return DataSet(root, source.labelled_photos(), source.read)
     return DataSet(root, read_wider(root, part))

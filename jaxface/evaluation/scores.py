@@ -44,9 +44,13 @@ def pose_errors(poses: np.ndarray, true: np.ndarray) -> np.ndarray:
 
 
 def landmark_figures(pairs: Pairs, faces: int) -> tuple[Figures, np.ndarray]:
-    """Over the `pairs` found of so many `faces`; and the NME of each. A missed face is a failure."""
+    """Over the `pairs` found of so many `faces`; and the NME of each. A missed face is a failure.
+
+    A face's `unreliable` points have no part in its NME.
+    """
     shapes, true = np.array([found.landmarks for _, found in pairs]), np.array([face.points for face, _ in pairs])
-    errors = shape_errors(shapes, true)
+    counted = np.array([~np.isin(np.arange(68), face.unreliable) for face, _ in pairs])
+    errors = shape_errors(np.where(counted[..., None], shapes, true), true) / counted.mean(axis=1)
     figures = {
         "faces": faces,
         "found_percent": 100 * len(pairs) / faces,

@@ -15,17 +15,6 @@ def make_mesh(devices: Sequence[Any] | None = None) -> Mesh:
     return Mesh(np.array(devices or jax.devices()), ("data",), axis_types=(AxisType.Auto,))
 
 
-def join_processes(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
-    """Become one of several training processes, before any other use of JAX. Without arguments, as Slurm says."""
-    if coordinator is None:
-        jax.distributed.initialize(cluster_detection_method="slurm")
-        return
-    # Left alone, JAX would probe for a cluster and listen on every interface.
-    jax.distributed.initialize(
-        coordinator, processes, process_id, cluster_detection_method="deactivate", coordinator_bind_address=coordinator
-    )
-
-
 def state_layout(state: Any, mesh: Mesh, *, split: bool) -> Any:
     """A sharding for each leaf. With `split`, a matrix is cut along its longest axis that the devices divide."""
 

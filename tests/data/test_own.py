@@ -146,6 +146,24 @@ def test_pts_folders_keep_the_test_set_apart_and_refuse_bad_points(write, tmp_pa
             landmark_data(tmp_path, "train")
 
 
+@pytest.mark.parametrize("inside", ["", "300W/"])
+@pytest.mark.parametrize(
+    ("trained", "tested"),
+    [
+        (["afw", "helen/trainset", "lfpw/trainset"], ["300W/01_Indoor", "helen/testset", "ibug"]),
+        (["AFW", "mine"], ["300w/02_Outdoor", "IBUG", "LFPW/TestSet"]),
+        (["day 1", "day 2"], []),
+    ],
+)
+def test_all_test_sets_of_300w_are_kept_apart(write, tmp_path, inside, trained, tested):
+    for folder in trained + tested:
+        write(f"300W/{inside}{folder}/a.jpg")
+        write(f"300W/{inside}{folder}/a.pts", "{\n" + "1 2\n" * 68 + "}")
+    for part, folders in (("train", trained), ("test", tested or trained)):
+        data = landmark_data(tmp_path / "300W", part)
+        assert sorted(map(data.name, data.records)) == [f"{inside}{folder}/a.jpg" for folder in folders]
+
+
 def test_a_list_of_boxes_as_people_type_it(write, tmp_path):
     write("images/a b.jpg")
     write("sub/c.jpg")

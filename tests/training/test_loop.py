@@ -99,8 +99,8 @@ def test_a_loss_that_turns_nan_stops_the_run_and_keeps_the_last_weights(tmp_path
     assert ToyTask().validate(load_model(ToyNet, tmp_path / "best.safetensors"))["score"] > -1
 
 
-def start(*arguments, devices=1):
-    environment = {**os.environ, "JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu"}
+def start(*arguments, devices=1, **variables):
+    environment = {**os.environ, "JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu", **variables}
     return subprocess.Popen([sys.executable, toy.__file__, *map(str, arguments)], env=environment)
 
 
@@ -123,12 +123,14 @@ def test_two_processes_give_the_losses_of_one(tmp_path, unbroken):
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"127.0.0.1:{server.getsockname()[1]}"
     runs = tmp_path / "copied", tmp_path / "sharded"
-    processes = [start(*runs, "--devices", 2, "--join", address, index) for index in range(2)]
+    cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache"), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    processes = [start(*runs, "--devices", 2, "--join", address, index, **cache) for index in range(2)]
     try:
         assert [process.wait(300) for process in processes] == [0, 0]
     finally:
         for process in processes:
             process.kill()
+    assert not list(tmp_path.glob("cache/*")), "one process could skip a compilation that the other waits for"
     for run in runs:
         has_the_losses_of(run, unbroken)
 

@@ -14,6 +14,7 @@ class ExpressionOptions:
     frozen_stages: int | None = None
     mirror: bool | None = None
     folds: int | None = None
+    attribute: str | None = None
 
     def settled(self) -> "ExpressionOptions":
         """With the preset's choices filled in. Choices that contradict each other raise `ValueError`."""
@@ -21,6 +22,8 @@ class ExpressionOptions:
         chosen = replace(_PALSY if self.preset else _DEFAULT, **given)
         if self.preset and self.mirror:
             raise ValueError("the palsy preset never mirrors: asymmetry is its signal")
+        if self.preset and self.attribute:
+            raise ValueError("the palsy preset reads a folder for each patient, which has no --attribute")
         if chosen.backbone == SHIPPED_NETWORK and given.keys() & {"backbone_weights", "frozen_stages"}:
             raise ValueError("--backbone-weights and --frozen-stages need a --backbone")
         return chosen
