@@ -65,8 +65,11 @@ class ToyTask:
         return {"label": ops.soft_cross_entropy(model(batch["images"] / 255), batch["shares"]).mean()}
 
     def validate(self, model):
+        return {"score": -float(self.errors(model).mean())}
+
+    def errors(self, model):
         batch = examples(np.random.default_rng(99), 100)
-        return {"score": -float(ops.soft_cross_entropy(predict(model, batch["images"]), batch["shares"]).mean())}
+        return np.asarray(ops.soft_cross_entropy(predict(model, batch["images"]), batch["shares"]))
 
 
 def die_at_rename(ending):

@@ -113,7 +113,7 @@ class TfdsSet:
             raise ValueError(f"{self._root} has no attributes to choose {wanted!r} from")
         if wanted is None or wanted.casefold() not in names:
             got = "" if wanted is None else f"; got {wanted!r}"
-            raise ValueError(f"--attribute must name the label in {self._root}, one of {', '.join(names.values())}{got}")
+            raise ValueError(f"--attribute must name a label of {self._root}: {', '.join(names.values())}{got}")
         return names[wanted.casefold()]
 
     def _parts(self, key: str) -> list[str]:

@@ -11,20 +11,21 @@ from scipy.special import logit
 
 from jaxface import ops
 from jaxface.data.records import LabelledFace
-from jaxface.evaluation.scores import found_faces, mark_boxes
+from jaxface.evaluation.scores import Pairs, found_faces, mark_boxes
 from jaxface.io.photos import read_photo
 from jaxface.runtime.cutting import cut_patch
 from jaxface.runtime.loading import get_analyzer
 from jaxface.runtime.photos import analyze_many
 from jaxface.runtime.programs import Program
 from jaxface.stages import steps
-from jaxface.stages.calibration import NEAR
+from jaxface.stages.calibration import NEAR, Calibration
 from jaxface.stages.model import Model
 from jaxface.stages.patch import Patch, Window
 from jaxface.stages.shipped import Blended
 from jaxface.training.tasks.detector.reframing import Framed
 
 FALSE_BOXES_A_PHOTO = 0.05
+_FEWEST_POINTS = 50
 
 Constants = dict[str, float]
 
@@ -49,12 +50,20 @@ def fit_score(fast: Model, accurate: Model, photos: Sequence[Framed]) -> Constan
 
 def fit_confidence(model: Model, faces: Sequence[LabelledFace]) -> Constants:
     """A logistic regression of "the point is `NEAR` its place" on the log of its spread."""
-    old, log_spreads, near = model.calibration, [], []
-    for face, found in found_faces(faces, analyze_many([face.path for face in faces], model=model.only())):
+    results = analyze_many([face.path for face in faces], model=model.only())
+    return refit_confidence(model.calibration, found_faces(faces, results))
+
+
+def refit_confidence(old: Calibration, pairs: Pairs) -> Constants:
+    """The same from results that were calibrated by `old`. Nothing where too few points are near, or too few far."""
+    log_spreads, near = [], []
+    for face, found in pairs:
         kept, errors = np.delete(np.arange(68), face.unreliable), np.linalg.norm(found.landmarks - face.points, axis=1)
         sure = np.clip(found.landmark_confidence[kept], 1e-6, 1 - 1e-6)
         log_spreads += list(np.log(old.even_spread) - logit(sure) / old.confidence_slope)
         near += list(errors[kept] < NEAR * float(_face_view(found.landmarks).side))
+    if min(sum(near), len(near) - sum(near)) < _FEWEST_POINTS:
+        return {}
     slope, offset = regress(np.array(log_spreads), np.array(near))
     return {"confidence.slope": -slope, "confidence.even_spread": np.exp(-offset / slope)}
 

@@ -19,6 +19,7 @@ from jax.sharding import Mesh
 from jaxface.models.storage import Constants, load_model
 from jaxface.training import sharding
 from jaxface.training.batches import Batches
+from jaxface.training.contest import Contest
 from jaxface.training.optimizer import make_optimizer
 from jaxface.training.run_folder import RunFolder
 from jaxface.training.task import Batch, Placement, Task, TrainConfig
@@ -37,10 +38,11 @@ def train(
     *,
     start: nnx.Module | None = None,
     constants: Constants | None = None,
+    contest: Contest | None = None,
 ) -> Path:
     """Train `start` or a new model on all devices, or resume the run in `out`. Returns the best weights' path.
 
-    `constants` are stored with the weights.
+    `constants` are stored with the weights. With a `contest` against the start, that picks them instead of the score.
     """
     placement, mesh = placement or Placement(), sharding.make_mesh()
     model = task.build(nnx.Rngs(config.seed)) if start is None else nnx.clone(start)
@@ -57,6 +59,8 @@ def train(
             return run.weights
         if done:
             _log.info(f"{out}: resuming after step {done}")
+        if contest:
+            run.save_best(contest.leader(run.weights), constants)
         batches, history, started = Batches(task, config, done), [], time.monotonic()
         for step, batch in batches:
             state, terms = step_once(state, sharding.send_batch(batch, mesh))
@@ -70,7 +74,10 @@ def train(
             figures = task.validate(trained)
             _finite(figures, step)
             score = np.float32(broadcast_one_to_all(np.float32(figures["score"])))
-            if score > np.asarray(state["best"]):
+            if contest:
+                if step >= config.compare_from and (leader := contest.enter(_exported(trained))) is not None:
+                    run.save_best(leader, constants)
+            elif score > np.asarray(state["best"]):
                 run.save_best(_exported(trained), constants)
                 if step >= config.compare_from:
                     state["best"] = sharding.distribute(score, layout["best"])

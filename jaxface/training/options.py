@@ -13,6 +13,7 @@ log = logging.getLogger("jaxface.training")
 
 _SCRATCH_RATE, _SCRATCH_LONGER = 5e-3, 10
 _FEW = 500
+_ENOUGH_VIEWS, _MOST_VIEWS = 100, 8
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,8 @@ def hold_out_photos(groups: Sequence[str], seed: int) -> np.ndarray:
         raise ValueError("at least two photos are needed: one to train on and one to validate")
     log.info(f"training on {np.sum(~held)}, validating on {np.sum(held)}")
     return held
+
+
+def rounds_of(views: int) -> range:
+    """Seeds for drawing so many random validation views again, until chance in the views matters little."""
+    return range(int(np.clip(_ENOUGH_VIEWS // views, 1, _MOST_VIEWS)))

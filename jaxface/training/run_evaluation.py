@@ -1,17 +1,18 @@
 """The standard measures of a run, through the whole pipeline, with pictures."""
 
 import heapq
-import json
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from jaxface.data.own import DataSet, detector_data, expression_data, landmark_data
 from jaxface.data.patients import read_patients
+from jaxface.data.tfds import is_tfds
 from jaxface.evaluation import scores
 from jaxface.evaluation.classes import class_figures
 from jaxface.io import charts
@@ -19,9 +20,9 @@ from jaxface.runtime.analyzer import Analyzer
 from jaxface.runtime.loading import get_analyzer
 from jaxface.runtime.photos import faces_in
 from jaxface.stages.faces import Faces
-from jaxface.training.run_folder import write_results
+from jaxface.training.run_folder import read_config, write_results
 from jaxface.training.tasks.expression.labelled_crops import only_faces
-from jaxface.training.tasks.expression.own_data import PATIENTS
+from jaxface.training.tasks.expression.own_data import ATTRIBUTE, PATIENTS
 from jaxface.training.tasks.landmarks.own_data import KIND
 
 _WORST = 12
@@ -35,10 +36,9 @@ class Evaluation(NamedTuple):
 
 def evaluate(run: Path, root: Path, out: Path) -> dict[str, Any]:
     """Score `run` on the data in `root`. Writes `results.json` and the pictures to `out`, and returns the former."""
-    if not (run / "config.json").is_file():
+    if not (config := read_config(run)):
         raise ValueError(f"{run} is not a run: it has no config.json")
-    config = json.loads((run / "config.json").read_text())
-    expression = partial(_expression, patients=PATIENTS in config.get("variant", "").split())
+    expression = partial(_expression, marks=config.get("variant", "").split())
     measures = {
         "ExpressionNet": expression,
         "BackboneNet": expression,
@@ -55,8 +55,10 @@ def evaluate(run: Path, root: Path, out: Path) -> dict[str, Any]:
     return results
 
 
-def _expression(run: Path, root: Path, *, patients: bool) -> Evaluation:
-    data = DataSet(root, read_patients(root)) if patients else expression_data(root, "test")
+def _expression(run: Path, root: Path, *, marks: list[str]) -> Evaluation:
+    named = [unquote(mark.removeprefix(ATTRIBUTE)) for mark in marks if mark.startswith(ATTRIBUTE)]
+    attribute = named[0] if named and is_tfds(root) else None
+    data = DataSet(root, read_patients(root)) if PATIENTS in marks else expression_data(root, "test", attribute)
     classes = get_analyzer(expression=run).model.networks.expression.config.classes
     numbers = {name.casefold(): number for number, name in enumerate(classes)}
     if unknown := [photo for photo in data.records if photo.label.casefold() not in numbers]:
@@ -89,6 +91,8 @@ def _landmarks(run: Path, root: Path) -> Evaluation:
     if not (pairs := scores.found_faces(data.records, _results(data, get_analyzer(landmarks=run)))):
         raise ValueError(f"none of the labelled faces in {root} was found")
     figures, errors = scores.landmark_figures(pairs, len(data.records))
+    if shipped := scores.found_faces(data.records, _results(data, get_analyzer())):
+        figures["shipped"] = scores.landmark_figures(shipped, len(data.records))[0]
     worst = [
         charts.case_around(
             f"{face.path.name}\nNME {error:.1f}", data.read(face.path), face.points, np.asarray(found.landmarks)
@@ -109,6 +113,8 @@ def _detector(run: Path, root: Path) -> Evaluation:
         marks.append(scores.mark_boxes(photo, faces.boxes, faces.scores))
         mistakes.append((marks[-1].missed, int(np.sum(~marks[-1].hits)), photo, faces.boxes))
     figures, hits = scores.detection_figures(marks)
+    shipped = zip(data.records, _results(data, get_analyzer()), strict=True)
+    figures["shipped"] = scores.detection_figures([scores.mark_boxes(p, f.boxes, f.scores) for p, f in shipped])[0]
     worst = [
         charts.case_with_boxes(
             f"{photo.path.name}\n{missed} missed, {false} false", data.read(photo.path), photo.boxes, boxes

@@ -19,6 +19,11 @@ from jaxface.training.task import TrainConfig
 _PACKAGES = ("jaxface", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 
 
+def read_config(path: Path) -> dict[str, Any]:
+    """The settings of the run in `path`, or nothing."""
+    return json.loads(file.read_text()) if (file := path / "config.json").is_file() else {}
+
+
 def refuse_other_run(path: Path, settings: dict[str, Any]) -> None:
     """Raise `ValueError` unless `path` is new, empty, or a run that agrees with `settings`."""
     if not (path / "config.json").exists():
@@ -27,7 +32,7 @@ def refuse_other_run(path: Path, settings: dict[str, Any]) -> None:
         return
     # A setting that a run does not record had its default.
     defaults = vars(TrainConfig(steps=0, batch_size=0))
-    stored, settings = json.loads(json.dumps([defaults | json.loads((path / "config.json").read_text()), settings]))
+    stored, settings = json.loads(json.dumps([defaults | read_config(path), settings]))
     if changed := [key for key, value in settings.items() if stored.get(key) != value]:
         was = f" (its variant is {stored['variant'] or 'the default'})" if "variant" in changed else ""
         raise ValueError(f"{path} holds a run with another {', '.join(changed)}{was}; choose a new folder")

@@ -20,7 +20,7 @@ class TrainConfig:
     checkpoint_every: int = 500
     """Steps between validations, each followed by a checkpoint."""
     compare_from: int = 0
-    """Before this step the latest weights count as the best, whatever they score."""
+    """Before this step scores do not count: the latest weights are kept or, in a contest, the starting ones."""
     seed: int = 0
     start_from: str | None = None
     """A weights file to start from, instead of random weights."""

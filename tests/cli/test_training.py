@@ -1,18 +1,23 @@
 import csv
 import json
+import re
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.numpy import load_file
 from scenes import head, scene
 
 import jaxface
 from jaxface.cli import SAMPLE_PHOTO
 from jaxface.data.expression_sets import read_labels
-from jaxface.models.storage import read_constants
+from jaxface.data.own import landmark_data
+from jaxface.models.storage import SHIPPED, read_constants
+from jaxface.training.tasks.detector.task import DetectorTask
 
 
 def save(name, image):
@@ -42,7 +47,7 @@ def test_own_classes_become_the_columns(run, photo):
     command = "train", "expression", "--data", "data", "--out", "run", "--steps", 60, "--batch-size", 8
     status, _, messages = run(*command)
     assert status == 0
-    assert all(text in messages for text in ("nobody.jpg: no face", "pair.jpg: 2 faces", "input_wait"))
+    assert all(text in messages for text in ("nobody.jpg: no face", "pair.jpg: 2 faces", "input_wait", "Use it"))
 
     assert run("analyze", SAMPLE_PHOTO, "--expression", "run", "-o", "faces.csv")[0] == 0
     row = first_row()
@@ -85,13 +90,14 @@ def test_own_landmarks_move_the_points(run, photo, clean):
         save(f"data/{index}.png", photo[4 * index :])
         Path(f"data/{index}.pts").write_text("{\n" + "".join(f"{x + 1} {y + 1 - 4 * index}\n" for x, y in own) + "}")
     arguments = "--data", "data", "--out", "run", "--steps", 60, "--batch-size", 8, "--learning-rate", 2e-3
-    assert run("train", "landmarks", *arguments)[0] == 0
+    status, _, messages = run("train", "landmarks", *arguments)
+    assert (status, "Use it" in messages, "shipped   NME" in messages) == (0, True, True)
     assert run("analyze", SAMPLE_PHOTO, "--landmarks", "run", "-o", "faces.csv")[0] == 0
     assert np.mean([float(first_row()[f"y_{i}"]) for i in range(17, 27)]) == pytest.approx(own[17:27, 1].mean(), abs=2)
     assert run("evaluate", "run", "--data", "data")[0] == 0
     figures, pictures = results()
     assert (figures["found_percent"], pictures) == (100, {"cumulative_error", "worst"})
-    assert figures["nme"] < 4
+    assert figures["nme"] < min(4, figures["shipped"]["nme"])
     assert "another kind" in run("train", "detector", *write_boxes(photo, clean), "--out", "run")[2]
 
 
@@ -113,6 +119,31 @@ def test_an_own_detector_is_trained_used_and_scored(run, photo, clean):
     figures, pictures = results()
     assert (figures["recall_percent"], figures["false_boxes"], pictures) == (100, 0, {"recall", "worst"})
     assert "holds a DetectorNet" in run("analyze", SAMPLE_PHOTO, "--expression", "run")[2]
+
+
+def test_a_run_that_did_not_help_keeps_the_shipped_weights_and_says_so(run, photo, clean, monkeypatch):
+    monkeypatch.setattr(DetectorTask, "errors", lambda task, model: np.ones(len(task.validation)))
+    data = write_boxes(photo, clean)
+    status, _, messages = run("train", "detector", *data, "--out", "run", "--steps", 20, "--batch-size", 8)
+    assert (status, "did not help" in messages, "use it" in messages.lower()) == (0, True, False)
+    assert re.search(r"shipped +last step +this run\n +cell_ap( +[\d.]+){3}\n", messages)
+    np.testing.assert_equal(load_file("run/best.safetensors"), load_file(SHIPPED / "detector.safetensors"))
+
+
+def test_a_run_begun_on_test_sets_by_the_released_version_is_not_refused(run, photo, clean, monkeypatch):
+    for name in ("afw/a", "afw/b", "ibug/c"):
+        save(f"data/{name}.jpg", photo)
+        np.savetxt(f"data/{name}.pts", clean.landmarks[0] + 1, header="{", footer="}", comments="")
+    stored = json.loads((Path(__file__).parents[1] / "released/landmarks/config.json").read_text())
+    stored["data"] = landmark_data(Path("data"), "train", known_sets=False).fingerprint()
+    Path("run").mkdir()
+    Path("run/config.json").write_text(json.dumps(stored))
+    monkeypatch.setattr("jaxface.training.tasks.landmarks.own_data.hard_views", Mock(side_effect=KeyboardInterrupt))
+    for out, training in (("run", 2), ("new", 1)):
+        status, _, messages = run(
+            "train", "landmarks", "--data", "data", "--out", out, "--steps", 10, "--batch-size", 4
+        )
+        assert (status, f"training on {training}," in messages) == (130, True)
 
 
 def test_sixty_real_photos_work_on_people_not_seen(run, data):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from jaxface.data.records import LabelledPhoto
 from jaxface.models.detector import DetectorNet
 from jaxface.runtime.loading import load
 from jaxface.stages.presets import carried_by
+from jaxface.training.contest import Contest, Outcome
 from jaxface.training.image_store import store_images
 from jaxface.training.loop import train
 from jaxface.training.options import Options, hold_out_photos
@@ -24,7 +26,7 @@ _LONGEST_SIDE = 1024
 """The detector never sees a photo larger than this."""
 
 
-def train_detector(root: Path, out: Path, options: Options) -> None:
+def train_detector(root: Path, out: Path, options: Options) -> Outcome:
     data = detector_data(root, "train")
     if not any(len(photo.boxes) for photo in data.records):
         raise ValueError(f"no photo in {root} has a box")
@@ -38,14 +40,10 @@ def train_detector(root: Path, out: Path, options: Options) -> None:
         scenes = [replace(scene, downs=scene.downs + np.array([0, 1])) for scene in scenes]
     shipped, validation = load().networks.detector, list(compress(scenes, held))
     task = DetectorTask(shipped.config, [(1, list(compress(scenes, ~held)))], validation)
-    train(
-        task,
-        config,
-        out,
-        options.placement,
-        start=None if options.from_scratch else shipped,
-        constants=carried_by("detector"),
-    )
+    contest = Contest(task, shipped)
+    start: dict[str, Any] = {} if options.from_scratch else {"start": shipped, "contest": contest}
+    train(task, config, out, options.placement, constants=carried_by("detector"), **start)
+    return contest.report(out)
 
 
 def _reduced(data: DataSet[LabelledPhoto], scaled: list[LabelledPhoto]) -> Iterator[np.ndarray]:

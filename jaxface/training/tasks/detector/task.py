@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +14,11 @@ from jaxface.models.detector import Cells, DetectorConfig, DetectorNet
 from jaxface.ops import safe
 from jaxface.runtime.batching import predict, stack
 from jaxface.training.batches import Mixture, draw
+from jaxface.training.options import rounds_of
 from jaxface.training.task import Batch
 from jaxface.training.tasks.detector.samples import Scene, draw_sample
+
+_CROPS = 4
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,7 @@ class DetectorTask:
 
     def validate(self, model: DetectorNet) -> dict[str, float]:
         """The loss, and the average precision of the cells, on four fixed crops of each held-out scene."""
-        rng = np.random.default_rng(0)
-        batch = stack([draw_sample(rng, scene) for scene in self.validation for _ in range(4)])
-        cells = predict(model, batch["image"])
+        cells, batch = self._measured(model, 0)
         counted = batch["counted"] > 0
         hits = batch["positive"][counted][np.argsort(-cells.logit[counted])]
         precision = np.cumsum(hits) / np.arange(1, len(hits) + 1)
@@ -46,6 +48,22 @@ class DetectorTask:
             "cell_ap": float(precision[hits > 0].sum() / max(hits.sum(), 1)),
             **terms,
         }
+
+    def errors(self, model: DetectorNet) -> np.ndarray:
+        """The loss on each held-out scene."""
+        rounds = [_scene_losses(*self._measured(model, seed)) for seed in rounds_of(_CROPS * len(self.validation))]
+        return np.mean(rounds, axis=0)
+
+    def _measured(self, model: DetectorNet, seed: int) -> tuple[Any, Batch]:
+        rng = np.random.default_rng(seed)
+        batch = stack([draw_sample(rng, scene) for scene in self.validation for _ in range(_CROPS)])
+        return predict(model, batch["image"]), batch
+
+
+@jax.jit
+def _scene_losses(cells: Cells, batch: Batch) -> jax.Array:
+    scenes = jax.tree.map(lambda array: array.reshape(-1, _CROPS, *array.shape[1:]), (cells, batch))
+    return jnp.stack(list(jax.vmap(_loss)(*scenes).values())).sum(axis=0)
 
 
 def _loss(cells: Cells, batch: Batch) -> dict[str, jax.Array]:

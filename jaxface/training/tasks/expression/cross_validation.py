@@ -16,11 +16,12 @@ from jaxface.evaluation.classes import class_figures, spread
 from jaxface.models.backbone_net import BackboneNet
 from jaxface.models.storage import BEST, load_model, write_whole
 from jaxface.stages.presets import carried_by
+from jaxface.training.contest import Contest
 from jaxface.training.loop import train
 from jaxface.training.run_folder import refuse_other_run
 from jaxface.training.task import Placement, TrainConfig
 from jaxface.training.tasks.expression.labelled_crops import LabelledCrops
-from jaxface.training.tasks.expression.task import Network, cache_views, class_logits
+from jaxface.training.tasks.expression.task import ExpressionTask, Network, cache_views, class_logits
 
 _log = logging.getLogger(__name__)
 _CACHED_VIEWS, _FEWEST_VIEWS, _MOST_VIEWS = 6000, 4, 16
@@ -39,14 +40,15 @@ class Learner:
     smoothing: float
     placement: Placement | None = None
 
-    def train(self, faces: LabelledCrops, held: np.ndarray, out: Path) -> Network:
-        network = self.start(held)
-        task = faces.task(network, held, tree=self.tree, mirror=self.mirror, smoothing=self.smoothing)
+    def task(self, faces: LabelledCrops, held: np.ndarray, network: Network) -> ExpressionTask:
+        return faces.task(network, held, tree=self.tree, mirror=self.mirror, smoothing=self.smoothing)
+
+    def train(self, faces: LabelledCrops, held: np.ndarray, out: Path, contest: Contest | None = None) -> Network:
+        network, constants = self.start(held), carried_by("expression")
+        task = self.task(faces, held, network)
         model = task.with_branches(network, nnx.Rngs(self.config.seed + 1))
-        return load_model(
-            type(network),
-            train(task, self.config, out, self.placement, start=model, constants=carried_by("expression")),
-        )
+        weights = train(task, self.config, out, self.placement, start=model, constants=constants, contest=contest)
+        return load_model(type(network), weights)
 
 
 def assign_folds(groups: Sequence[Hashable], count: int, seed: int, kinds: Sequence[Any] | None = None) -> np.ndarray:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
+from urllib.parse import quote
 
 import jax
 import numpy as np
@@ -20,6 +21,7 @@ from jaxface.models.backbone_net import BackboneConfig, BackboneNet
 from jaxface.models.backbones import BACKBONES, describe_weights, weights_file
 from jaxface.models.expression import CROP_SIZE, ExpressionConfig, ExpressionNet
 from jaxface.models.storage import BEST
+from jaxface.training.contest import Contest, Outcome
 from jaxface.training.options import Options, log
 from jaxface.training.run_folder import refuse_other_run, write_results
 from jaxface.training.task import TrainConfig
@@ -32,11 +34,13 @@ from jaxface.training.tasks.expression.cross_validation import (
 )
 from jaxface.training.tasks.expression.labelled_crops import LabelledCrops, classes_of, crop_faces
 from jaxface.training.tasks.expression.own_options import SHIPPED_NETWORK, ExpressionOptions
-from jaxface.training.tasks.expression.starts import imagenet_start, shipped_start
+from jaxface.training.tasks.expression.starts import are_shipped, imagenet_start, shipped_start
 from jaxface.training.tasks.expression.task import Network
 
 PATIENTS = "patients"
 """Marks a run whose data has the layout of `read_patients`."""
+ATTRIBUTE = "attribute="
+"""Starts the mark of a run whose label is an attribute."""
 
 _MOST_CLASSES = 100
 _SMOOTHING = 0.1
@@ -44,15 +48,16 @@ _SMOOTHING = 0.1
 _Start = Callable[[LabelledCrops, np.ndarray], Network]
 
 
-def train_expression(root: Path, out: Path, options: Options, choices: ExpressionOptions | None = None) -> None:
+def train_expression(root: Path, out: Path, options: Options, choices: ExpressionOptions | None = None) -> Outcome:
     choices = (choices or ExpressionOptions()).settled()
     if choices.folds and jax.process_count() > 1:
         raise ValueError("cross-validation runs in one process")
-    data = DataSet(root, read_patients(root)) if choices.preset else expression_data(root, "train")
+    data = DataSet(root, read_patients(root)) if choices.preset else expression_data(root, "train", choices.attribute)
     _check_labels(data, choices)
     if choices.preset:
         log.info(f"{len({photo.subject for photo in data.records})} patients; actions: {', '.join(classes_of(data))}")
     marks = {"tree": choices.head == "tree", "unmirrored": not choices.mirror, PATIENTS: choices.preset}
+    marks[ATTRIBUTE + quote((choices.attribute or "").casefold())] = choices.attribute
     config = options.config(data.fingerprint(), len(data.records), rate=5e-4, epochs=15)
     config = replace(config, variant=" ".join(compress(marks, marks.values())))
     plan = _own_network if choices.backbone == SHIPPED_NETWORK else _backbone
@@ -64,11 +69,17 @@ def train_expression(root: Path, out: Path, options: Options, choices: Expressio
     folds = _folds(faces.photos, choices.folds, options.seed) if choices.folds else None
     tree, mirror = choices.head == "tree", bool(choices.mirror)
     learner = Learner(functools.partial(start, faces), config, tree, mirror, _SMOOTHING, options.placement)
-    learner.train(faces, _validation_mask(faces.photos, options.seed), out)
+    held = _validation_mask(faces.photos, options.seed)
+    rival = shipped_start(faces, held, options.seed) if kind is ExpressionNet else learner.start(held)
+    contest = Contest(learner.task(faces, held, rival), rival, kind is ExpressionNet and are_shipped(faces.classes))
+    # A random classifier is no fallback: a run that starts with one is only compared at its end.
+    learner.train(faces, held, out, contest if kind is ExpressionNet and not options.from_scratch else None)
+    outcome = contest.report(out)
     if tree:
         log.info(f"To share the model, copy only {out / BEST}: the checkpoints also hold the identity branches.")
     if folds is not None:
         _cross_validate(learner, faces, folds, len(data.records), out / f"cross-validation-{choices.folds}")
+    return outcome
 
 
 def _own_network(

@@ -1,5 +1,6 @@
 """The weights that an expression model for new classes starts from."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from jaxface.models.backbones import load_timm_weights
 from jaxface.models.expression import ExpressionNet
 from jaxface.models.storage import SHIPPED, load_model
 from jaxface.runtime.batching import predict
+from jaxface.runtime.loading import get_analyzer
 from jaxface.training.tasks.expression.labelled_crops import LabelledCrops
 
 
@@ -23,6 +25,11 @@ def imagenet_start(config: BackboneConfig, weights: Path, seed: int) -> Backbone
     network.add_classifier(nnx.Rngs(seed))
     network.eval()
     return network
+
+
+def are_shipped(classes: Sequence[str]) -> bool:
+    """Whether the shipped network has all these classes, in any letter case."""
+    return {name.casefold() for name in classes} <= set(get_analyzer().model.networks.expression.config.classes)
 
 
 def shipped_start(faces: LabelledCrops, held: np.ndarray, seed: int) -> ExpressionNet:

@@ -25,6 +25,8 @@ Network = ExpressionNet | BackboneNet
 Arrays = np.ndarray | Sequence[Any]
 
 _CHUNK = 256
+_TIE_BREAK = 0.1
+"""The weight of the loss in the score. It breaks the ties of accuracy on a small set."""
 
 
 @dataclass(frozen=True)
@@ -70,17 +72,25 @@ class ExpressionTask:
         return terms
 
     def validate(self, model: Any) -> dict[str, float]:
-        images, labels = self.validation
-        logits = class_logits(getattr(model, "exported", model), images)
-        right = logits.argmax(axis=1) == labels
-        loss = float(ops.soft_cross_entropy(logits, jax.nn.one_hot(labels, logits.shape[1])).mean())
+        labels, (right, losses) = self.validation[1], self._measured(model)
         recalls = [right[labels == label].mean() for label in np.unique(labels)]
-        # The loss breaks the ties of accuracy on a small set.
         return {
-            "score": float(right.mean()) - 0.1 * loss,
+            "score": float(right.mean() - _TIE_BREAK * losses.mean()),
             "accuracy": float(right.mean()),
             "mean_recall": float(np.mean(recalls)),
         }
+
+    def errors(self, model: Any) -> np.ndarray:
+        """What each validation photo takes from the score."""
+        right, losses = self._measured(model)
+        return ~right + _TIE_BREAK * losses
+
+    def _measured(self, model: Any) -> tuple[np.ndarray, np.ndarray]:
+        """For each validation photo: whether its class is right, and its loss."""
+        images, labels = self.validation
+        logits = class_logits(getattr(model, "exported", model), images)
+        losses = ops.soft_cross_entropy(logits, jax.nn.one_hot(labels, logits.shape[1]))
+        return logits.argmax(axis=1) == labels, np.asarray(losses)
 
 
 def class_logits(network: Network, images: np.ndarray) -> Any:

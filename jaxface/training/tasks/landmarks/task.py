@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +18,7 @@ from jaxface.models.landmarks import STRIDE, LandmarkStage, StageConfig
 from jaxface.ops.mouth import CLOSED_BELOW, OPEN_ABOVE
 from jaxface.runtime.batching import predict, stack
 from jaxface.training.batches import Mixture, draw
+from jaxface.training.options import rounds_of
 from jaxface.training.task import Batch
 from jaxface.training.tasks.landmarks.samples import Example, Jitter, draw_sample
 
@@ -84,16 +86,28 @@ class LandmarkTask:
         """For each set: the point error in percent of the face's side, and how often the mouth state is right."""
         figures = {}
         for name, examples in self.validation.items():
-            rng = np.random.default_rng(0)
-            batch = stack([draw_sample(rng, e, self.config, self.jitter, None) for e in examples])
-            output, part = predict(model, batch["image"]), self.config.points
-            errors = np.linalg.norm(output.points - batch["shape"][:, part], axis=-1)
-            error = np.average(errors, weights=batch["weights"][:, part])
+            batch, output, errors = self._measured(model, examples, 0)
             states = mouth_states(batch["shape"])
-            figures[f"{name}_error"] = float(100 * error * self.config.margin / self.config.size)
+            figures[f"{name}_error"] = float(np.average(errors, weights=batch["weights"][:, self.config.points]))
             if self._sees_mouth:
                 figures[f"{name}_mouth"] = float(np.mean(output.mouth_logits.argmax(axis=1) == states))
         return {"score": -float(np.mean([figures[f"{name}_error"] for name in self.validation])), **figures}
+
+    def errors(self, model: LandmarkStage) -> np.ndarray:
+        """The point error of each validation face."""
+        examples, rounds = [example for examples in self.validation.values() for example in examples], []
+        for seed in rounds_of(len(examples)):
+            batch, _, errors = self._measured(model, examples, seed)
+            rounds.append(np.average(errors, axis=1, weights=batch["weights"][:, self.config.points]))
+        return np.mean(rounds, axis=0)
+
+    def _measured(self, model: LandmarkStage, examples: Sequence[Example], seed: int) -> tuple[Batch, Any, np.ndarray]:
+        """A random view of each face, the model's output, and each point's error in percent of the face's side."""
+        rng = np.random.default_rng(seed)
+        batch = stack([draw_sample(rng, e, self.config, self.jitter, None) for e in examples])
+        output = predict(model, batch["image"])
+        errors = np.linalg.norm(output.points - batch["shape"][:, self.config.points], axis=-1)
+        return batch, output, 100 * errors * self.config.margin / self.config.size
 
 
 def _soft_states(ratios: jax.Array) -> jax.Array:
