@@ -59,7 +59,7 @@ def refit_confidence(old: Calibration, pairs: Pairs) -> Constants:
     log_spreads, near = [], []
     for face, found in pairs:
         kept, errors = np.delete(np.arange(68), face.unreliable), np.linalg.norm(found.landmarks - face.points, axis=1)
-        sure = np.clip(found.landmark_confidence[kept], 1e-6, 1 - 1e-6)
+        sure = np.clip(found.landmark_confidence[kept], 1e-30, 1 - 1e-6)
         log_spreads += list(np.log(old.even_spread) - logit(sure) / old.confidence_slope)
         near += list(errors[kept] < NEAR * float(_face_view(found.landmarks).side))
     if min(sum(near), len(near) - sum(near)) < _FEWEST_POINTS:

@@ -141,9 +141,7 @@ def test_a_run_begun_on_test_sets_by_the_released_version_is_not_refused(run, ph
     monkeypatch.setattr("jaxface.training.tasks.landmarks.own_data.hard_views", Mock(side_effect=KeyboardInterrupt))
     command = "train", "landmarks", "--data", "data", "--steps", 10, "--batch-size", 4
     for out, training in (("run", 2), ("new", 1)):
-        status, _, messages = run(
-            "train", "landmarks", "--data", "data", "--out", out, "--steps", 10, "--batch-size", 4
-        )
+        status, _, messages = run(*command, "--out", out)
         assert (status, f"training on {training}," in messages) == (130, True)
 
 
