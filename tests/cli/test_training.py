@@ -19,6 +19,8 @@ from jaxface.data.own import landmark_data
 from jaxface.models.storage import SHIPPED, read_constants
 from jaxface.training.tasks.detector.task import DetectorTask
 
+DETECTOR_RUN = "--out", "run", "--steps", 20, "--batch-size", 8, "--learning-rate", 1e-3
+
 
 def save(name, image):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -101,8 +103,8 @@ def test_own_landmarks_move_the_points(run, photo, clean):
     assert "another kind" in run("train", "detector", *write_boxes(photo, clean), "--out", "run")[2]
 
 
-def write_boxes(photo, clean):
-    x0, y0, x1, y1 = clean.boxes[0]
+def write_boxes(photo, clean, wider=0):
+    x0, y0, x1, y1 = clean.boxes[0] + [-wider, 0, wider, 0]
     for index in range(5):
         save(f"boxes/{index}.jpg", photo[4 * index :])
     Path("boxes/list.txt").write_text("".join(f"{i}.jpg\n1\n{x0} {y0 - 4 * i} {x1 - x0} {y1 - y0}\n" for i in range(5)))
@@ -110,12 +112,15 @@ def write_boxes(photo, clean):
 
 
 def test_an_own_detector_is_trained_used_and_scored(run, photo, clean):
-    data = write_boxes(photo, clean)
-    assert run("train", "detector", *data, "--out", "run", "--steps", 20, "--batch-size", 8)[0] == 0
+    data = write_boxes(photo, clean, wider=25)  # another convention, so that there is something to learn
+    status, _, messages = run("train", "detector", *data, *DETECTOR_RUN)
+    assert (status, "Use it" in messages) == (0, True)
     faces = jaxface.analyze(photo, detector="run")
     assert faces.scores[0] != clean.scores[0]
     np.testing.assert_allclose(faces.boxes, clean.boxes, atol=3)
-    assert run("evaluate", "run", *data)[0] == 0
+    status, printed, _ = run("evaluate", "run", *data)
+    assert status == 0
+    assert re.search(r"this run +shipped\n(.*\n)*recall_percent +100.0 +100.0\n", printed)
     figures, pictures = results()
     assert (figures["recall_percent"], figures["false_boxes"], pictures) == (100, 0, {"recall", "worst"})
     assert "holds a DetectorNet" in run("analyze", SAMPLE_PHOTO, "--expression", "run")[2]
@@ -124,7 +129,7 @@ def test_an_own_detector_is_trained_used_and_scored(run, photo, clean):
 def test_a_run_that_did_not_help_keeps_the_shipped_weights_and_says_so(run, photo, clean, monkeypatch):
     monkeypatch.setattr(DetectorTask, "errors", lambda task, model: np.ones(len(task.validation)))
     data = write_boxes(photo, clean)
-    status, _, messages = run("train", "detector", *data, "--out", "run", "--steps", 20, "--batch-size", 8)
+    status, _, messages = run("train", "detector", *data, *DETECTOR_RUN)
     assert (status, "did not help" in messages, "use it" in messages.lower()) == (0, True, False)
     assert re.search(r"shipped +last step +this run\n +cell_ap( +[\d.]+){3}\n", messages)
     np.testing.assert_equal(load_file("run/best.safetensors"), load_file(SHIPPED / "detector.safetensors"))
