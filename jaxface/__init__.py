@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from jaxface.io.columns import Column as Column
     from jaxface.io.errors import MediaError as MediaError
     from jaxface.measures.summaries import summarize as summarize
+    from jaxface.measures.symmetry import symmetry as symmetry
     from jaxface.ops import Pose as Pose
     from jaxface.runtime.loading import load as load
     from jaxface.runtime.loading import personal_shape as personal_shape
@@ -41,6 +42,7 @@ _HOMES = {
     "Tracker": "video.tracker",
     "Frame": "video.frames",
     "summarize": "measures.summaries",
+    "symmetry": "measures.symmetry",
     "load": "runtime.loading",
     "Model": "stages.model",
     "align": "stages.alignment",

@@ -162,6 +162,28 @@ def summarize(
 
 
 @app.command()
+def symmetry(
+    photos: Annotated[list[str], typer.Argument(metavar="PHOTO...", help="Frontal photos of one face, or folders.")],
+    rest: Annotated[
+        Path | None, typer.Option(metavar="PHOTO", help="The same person at rest: adds the movement from it.")
+    ] = None,
+    output: Output = None,
+    draw: Annotated[Path | None, typer.Option(metavar="DIR", help="Save a picture of each measure here.")] = None,
+    iris_mm: Annotated[float | None, typer.Option(help="The iris's width, for the scale. Default: 11.77.")] = None,
+    pupil_distance_mm: Annotated[float | None, typer.Option(help="Take the scale from this instead.")] = None,
+    mm_per_pixel: Annotated[float | None, typer.Option(help="Or state it, as from a ruler beside the face.")] = None,
+    model: Annotated[str, typer.Option(metavar="fast|accurate|DIR", help="As for `analyze`.")] = "fast",
+    landmarks: Run = None,
+) -> None:
+    """Measure each side of a face in millimetres, as Emotrics does. It grades nothing and diagnoses nothing."""
+    from jaxface.cli.symmetry import run
+    from jaxface.measures.symmetry import Scale
+
+    scale = Scale(iris_mm, pupil_distance_mm, mm_per_pixel)
+    raise typer.Exit(run(photos, rest, output, draw, scale, {"model": model, "landmarks": landmarks}))
+
+
+@app.command()
 def train(
     task: Annotated[Stage, typer.Argument(help="The stage to train.")],
     data: Data,

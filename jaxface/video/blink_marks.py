@@ -77,7 +77,9 @@ def _time_s(frame: Frame) -> float:
 
 
 def _has_eyes(columns: Iterable[Column]) -> bool:
-    return any(EYES[0] in column.names for column in columns)
+    """And no `blink` of a user's own."""
+    names = {column.names[0] for column in columns}
+    return names.issuperset(EYES) and "blink" not in names
 
 
 def _marked(frame: Frame, marks: list[bool]) -> Frame:

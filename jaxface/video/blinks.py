@@ -12,6 +12,8 @@ _FULL, _PARTIAL = 0.35, 0.6
 _LEAST_DEPTH = 0.25
 """Of the person's usual opening. Smaller dips are noise."""
 _REOPENED = 0.8
+_OTHER_EYE = 0.2
+"""How much the less open eye counts: enough to help when the other is misread, too little for a wink."""
 _FALL_S, _WAIT_S, _GAP_S = 0.3, 1.0, 0.25
 """The lids fall within the first; a dip is judged after the second at the latest; unseen for the third, it is over."""
 _SHUT, _LEVEL_S = 0.25, 10.0
@@ -40,7 +42,7 @@ class _Level:
 class BlinkDetector:
     """Give it one face's frames in order. It keeps about a second of them.
 
-    It follows the more open of the visible eyes, each against its own level, so a wink is no blink. A blink is a
+    It mostly follows the more open of the visible eyes, each against its own level, so a wink is no blink. A blink is a
     brief, deep dip from which the eyes come back, if only to where they are when looking down.
     """
 
@@ -63,7 +65,7 @@ class BlinkDetector:
         if not shares:
             return blink
         self._times.append(time_s)
-        self._shares.append(max(shares))
+        self._shares.append(max(shares) - _OTHER_EYE * (max(shares) - min(shares)))
         if self._top is not None:
             blink = self._follow_dip(self._top)
         if self._top is None:

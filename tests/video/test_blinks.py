@@ -48,7 +48,9 @@ def test_what_is_a_blink(rng, rate, shape, count):
 def test_a_wink_is_no_blink_but_one_visible_eye_is_enough():
     times = np.arange(0, 4, 1 / 30)
     eye, hidden = closing(times, 2), np.full(len(times), np.nan)
-    assert not blinks_in(times, eye, closing(times, 2, low=0.7))
+    assert not blinks_in(times, eye, closing(times, 2, low=0.8))
+    assert not blinks_in(times, closing(times, 2, shut_s=0.3), closing(times, 2, shut_s=0.3, low=0.55))
+    assert blinks_in(times, eye, closing(times, 2, low=0.65))
     assert not blinks_in(times, hidden)
     assert blinks_in(times, eye, hidden) == blinks_in(times, hidden, eye) == blinks_in(times, eye) != []
 
