@@ -9,20 +9,16 @@ import os
 import random
 import shutil
 import tempfile
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from suite.processes import JAXFACE, run
 
-import jaxface
 from jaxface.data.expression_sets import read_labels
-from jaxface.data.ibug import read_300w, read_pts_folder
+from jaxface.data.ibug import read_300w
 from jaxface.data.records import split
-from jaxface.evaluation.scores import found_faces, landmark_figures
 from jaxface.training.run_folder import read_log, read_results
-from jaxface.training.tasks.landmarks.own_data import CASCADE
 
 CLASS_SETS = (("happy", "neutral", "surprised"), ("angry", "sad", "surprised"))
 PHOTOS = 60
@@ -62,15 +58,7 @@ def landmarks(data: Path, work: Path, *, relabel: bool) -> dict:
     run(*JAXFACE, "train", "landmarks", "--data", work / "seen", "--out", work / "run")
     results = scores(work)
     figures = {name: results[name] for name in ("faces", "found_percent", "nme")}
-    return figures | {"nme_before": nme_before(work / "unseen"), "nme_of_fast": results["shipped"]["nme"]}
-
-
-def nme_before(folder: Path) -> float:
-    """Of the three refiners that a run starts from."""
-    fast, faces = jaxface.load().only(), read_pts_folder(folder, "test")
-    model = replace(fast, refiners={name: fast.refiners[name] for name in CASCADE})
-    pairs = found_faces(faces, jaxface.analyze_many([face.path for face in faces], model=model))
-    return landmark_figures(pairs, len(faces))[0]["nme"]
+    return figures | {f"shipped_{name}": results["shipped"][name] for name in ("found_percent", "nme")}
 
 
 def another_convention(points: np.ndarray) -> np.ndarray:

@@ -28,6 +28,8 @@ from jaxface.stages.model import Model
 
 PRESETS = ("fast", "accurate")
 LISTING, CONSTANTS = "model.json", "constants.safetensors"
+AS_SHIPPED = "run.as_shipped"
+"""A constant that marks a run's weights as the shipped ones, which training did not beat."""
 
 Folder = str | os.PathLike[str]
 Spec = dict[str, Any]
@@ -67,6 +69,9 @@ def read_recipe(model: Folder, runs: Mapping[str, Folder | None]) -> Recipe:
     spec, used = _located(_read(listing)["content"], listing.parent), []
     for task, run in ((task, Path(run).resolve()) for task, run in runs.items() if run is not None):
         changes = _located(_read(SHIPPED / "runs.json")[task]["stages"], SHIPPED, run)
+        fine = changes.get("refiners", {}).get("fine")
+        if fine and "lids" in spec["refiners"] and _is_as_shipped(fine["network"]):
+            changes["refiners"]["lids"] = spec["refiners"]["lids"]  # the eyes follow no other convention
         if dropped := [name for name in spec["refiners"] if name not in changes.get("refiners", [name])]:
             reason = "they would pull the points back toward the shipped ones"
             warnings.warn(
@@ -75,6 +80,10 @@ def read_recipe(model: Folder, runs: Mapping[str, Folder | None]) -> Recipe:
         spec = {**spec, **changes, "heads": {**spec["heads"], **changes.get("heads", {})}}
         used.append((task, next(file for file in _files(changes) if file.is_relative_to(run))))
     return Recipe(spec, listing.with_name(CONSTANTS), tuple(used))
+
+
+def _is_as_shipped(file: Path) -> bool:
+    return file.is_file() and AS_SHIPPED in storage.read_constants(file)
 
 
 def carried_by(task: str, file: Path = SHIPPED / CONSTANTS) -> dict[str, float]:

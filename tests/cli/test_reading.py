@@ -4,8 +4,8 @@ import csv
 from fractions import Fraction
 from pathlib import Path
 
-import cv2
 import av
+import cv2
 import numpy as np
 import pytest
 from clips import encode

@@ -16,7 +16,7 @@ import jaxface
 from jaxface.cli import SAMPLE_PHOTO
 from jaxface.data.expression_sets import read_labels
 from jaxface.data.own import landmark_data
-from jaxface.models.storage import SHIPPED, read_constants
+from jaxface.models.storage import BEST, SHIPPED, read_constants, save_model
 from jaxface.training.tasks.detector.task import DetectorTask
 
 DETECTOR_RUN = "--out", "run", "--steps", 20, "--batch-size", 8, "--learning-rate", 1e-3
@@ -101,6 +101,22 @@ def test_own_landmarks_move_the_points(run, photo, clean):
     assert (figures["found_percent"], pictures) == (100, {"cumulative_error", "worst"})
     assert figures["nme"] < min(4, figures["shipped"]["nme"])
     assert "another kind" in run("train", "detector", *write_boxes(photo, clean), "--out", "run")[2]
+
+
+def test_a_landmarks_run_that_did_not_help_gives_the_shipped_points(run, photo, clean, monkeypatch):
+    def train(task, config, out, placement, *, start, contest, constants):
+        """Stands for a run that never beats its start, without compiling three steps."""
+        out.mkdir()
+        save_model(contest.leader(out / BEST), out / BEST, constants)
+        (out / "log.jsonl").write_text(json.dumps(task.validate(start)))
+
+    monkeypatch.setattr("jaxface.training.tasks.landmarks.own_data.train", train)
+    for index in range(5):
+        save(f"data/{index}.png", photo)
+        np.savetxt(f"data/{index}.pts", clean.landmarks[0] + 1, header="{", footer="}", comments="")
+    status, _, messages = run("train", "landmarks", "--data", "data", "--out", "run")
+    assert (status, "keeps the starting weights" in messages, "use it" in messages.lower()) == (0, True, False)
+    np.testing.assert_array_equal(jaxface.analyze(photo, landmarks="run").landmarks, clean.landmarks)
 
 
 def write_boxes(photo, clean, wider=0):

@@ -14,11 +14,11 @@ from jaxface.data.own import DataSet, landmark_data
 from jaxface.data.records import LabelledFace, LabelledPhoto
 from jaxface.evaluation.scores import Pairs, found_faces, landmark_figures
 from jaxface.models.landmarks import LandmarkStage
-from jaxface.models.storage import BEST, load_model, read_constants, save_model
+from jaxface.models.storage import BEST, Constants, load_model, read_constants, save_model
 from jaxface.runtime.cutting import cut_window
 from jaxface.runtime.loading import get_analyzer, load
 from jaxface.stages.calibration import Calibration
-from jaxface.stages.presets import carried_by
+from jaxface.stages.presets import AS_SHIPPED, carried_by
 from jaxface.training.constants import refit_confidence
 from jaxface.training.contest import Contest, Outcome
 from jaxface.training.image_store import store_images
@@ -67,7 +67,9 @@ def train_landmarks(root: Path, out: Path, options: Options) -> Outcome:
         contest = Contest(task, stage)
         start: dict[str, Any] = {} if options.from_scratch else {"start": stage, "contest": contest}
         train(task, config, out / name, options.placement, constants=carried_by("landmarks"), **start)
-        outcomes.add(contest.report(out / name))
+        outcomes.add(outcome := contest.report(out / name))
+        if name == "fine" and outcome is Outcome.UNCHANGED:
+            _add_constants(out / name / BEST, {AS_SHIPPED: 1})
 
     validation, own = list(compress(faces, held)), get_analyzer(landmarks=out)
     before, after = (found_faces(validation, (a([images[f.path]])[0] for f in validation)) for a in (analyzer, own))
@@ -118,13 +120,18 @@ def _improves(before: Pairs, after: Pairs) -> bool:
 
 def _store_confidence(out: Path, calibration: Calibration, pairs: Pairs) -> None:
     """Fit the confidence to the run's own maps, once, and not in a run that was finished without constants."""
-    constants, files = carried_by("landmarks"), [out / name / BEST for name in CASCADE]
-    if jax.process_index() or len(pairs) < _CONFIDENCE_FACES or read_constants(files[0]) != constants:
+    first = out / CASCADE[0] / BEST  # its constants are the ones that count
+    if len(pairs) < _CONFIDENCE_FACES or read_constants(first) != carried_by("landmarks"):
         return
     if (fitted := refit_confidence(calibration, pairs)).get("confidence.slope", 0) > 0:
-        for file in files[::-1]:  # the first file's constants are the ones that count
-            save_model(load_model(LandmarkStage, file), file, constants | fitted)
+        for name in CASCADE[::-1]:
+            _add_constants(out / name / BEST, fitted)
         log.info("the landmarks' confidence was fitted anew on those faces")
+
+
+def _add_constants(file: Path, constants: Constants) -> None:
+    if jax.process_index() == 0:
+        save_model(load_model(LandmarkStage, file), file, {**read_constants(file), **constants})
 
 
 def _cut_faces(data: DataSet[LabelledFace], moved: list[LabelledFace]) -> Iterator[np.ndarray]:
