@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxface.io.charts import plain_text
+from jaxface.io.columns import SHOWN_FROM
 from jaxface.io.tracks import read_tracks
 
 _MOUTH_STATES = (("closed", 0.0), ("parted", 0.1), ("open", 0.35))
@@ -113,11 +114,13 @@ PANELS = {
 
 def read_series(path: Path, panels: Sequence[str] = tuple(PANELS)) -> list[Series]:
     """The tracked faces in a table, with those columns of `panels` that it has."""
-    wanted = re.compile("|".join(PANELS[name].columns for name in panels))
+    wanted = re.compile("|".join(["mouth_visible", *(PANELS[name].columns for name in panels)]))
     found: dict[tuple[str, int], Series] = {}
     clips = {}
     for row in read_tracks(path, lambda name: bool(wanted.fullmatch(name))):
         key, clips[row.clip.source] = (row.clip.source, row.face), row.clip
+        if row.values.pop("mouth_visible", 1.0) < SHOWN_FROM:
+            row.values.update({name: np.nan for name in row.values if name.startswith(("mouth_ratio", "p_"))})
         cells = {"frame": row.frame, "time_s": row.time_s, **row.values}
         series = found.get(key) or found.setdefault(key, Series(*key, {name: array("d") for name in cells}))
         for name, column in series.values.items():

@@ -117,6 +117,7 @@ class TrackSummary:
         if not row.values.get("mouth_visible", 1.0) < 0.5:
             self._mouth(row.time_s, row.values)
         if gap_s:
+            self._count(self._blinks.update(self._end_s, math.nan, math.nan))
             self._mouth_moves = Moves(_MOUTH_MOVE)
             for episodes in self._episodes:
                 episodes.skip(gap_s)
@@ -156,11 +157,10 @@ class TrackSummary:
             self._seen_s["mouth"] += self._step_s
             if move := self._mouth_moves.update(time_s, ratio):
                 self._moving.add(move.start_s, move.end_s)
-        if "bs_mouthsmileleft" in values:
-            smile = (values["bs_mouthsmileleft"] + values.get("bs_mouthsmileright", math.nan)) / 2
-        else:
-            smile = values.get("p_happiness", math.nan)
-        if not math.isnan(smile):
+        # The corners alone take a grimace for a smile.
+        corners = (values.get("bs_mouthsmileleft", math.nan) + values.get("bs_mouthsmileright", math.nan)) / 2
+        if signs := [sign for sign in (corners, values.get("p_happiness", math.nan)) if not math.isnan(sign)]:
+            smile = sum(signs) / len(signs)
             self._seen_s["smile"] += self._step_s
             if smile >= (_SMILE_LASTS if self._smiles.reaches(time_s) else _SMILE_STARTS):
                 self._smiles.add(time_s, self._end_s)

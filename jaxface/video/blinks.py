@@ -16,7 +16,7 @@ _OTHER_EYE = 0.2
 """How much the less open eye counts: enough to help when the other is misread, too little for a wink."""
 _FALL_S, _WAIT_S, _GAP_S = 0.3, 1.0, 0.25
 """The lids fall within the first; a dip is judged after the second at the latest; unseen for the third, it is over."""
-_SHUT, _LEVEL_S = 0.25, 10.0
+_SHUT, _CLEARLY_SHUT, _LEVEL_S = 0.25, 0.15, 10.0
 
 
 class Blink(NamedTuple):
@@ -50,6 +50,9 @@ class BlinkDetector:
         self._levels = _Level(), _Level()
         self._times: list[float] = []
         self._shares: list[float] = []
+        self._eyes: list[set[int]] = []
+        """Which eyes each frame showed; none if it follows one that showed none."""
+        self._missed = False
         self._top: float | None = None
         """The opening before the dip, while there is one. The kept frames then begin with the last open one."""
 
@@ -60,10 +63,12 @@ class BlinkDetector:
             return None
         if not 0 < elapsed_s <= _GAP_S:
             elapsed_s, blink = 0.0, self.finish()
-        eyes = zip(self._levels, (left, right), strict=True)
-        shares = [level.share(eye, elapsed_s) for level, eye in eyes if not math.isnan(eye)]
-        if not shares:
+        seen = {side: eye for side, eye in enumerate((left, right)) if not math.isnan(eye)}
+        missed, self._missed = self._missed, not seen
+        if not seen:
             return blink
+        shares = [self._levels[side].share(eye, elapsed_s) for side, eye in seen.items()]
+        self._eyes.append(set() if missed else set(seen))
         self._times.append(time_s)
         self._shares.append(max(shares) - _OTHER_EYE * (max(shares) - min(shares)))
         if self._top is not None:
@@ -136,7 +141,9 @@ class BlinkDetector:
         half = (low + rim) / 2
         before, beyond = self._around(bottom, end, half)
         width_s = self._crossing(beyond, beyond - 1, half) - self._crossing(before, before + 1, half)
-        if not _is_blink(low, rim, width_s):
+        # Eyes that come in and out of sight make dips of their own, so then they must be seen clearly shut.
+        watched = set.intersection(*self._eyes[before : beyond + 1])
+        if not _is_blink(low, rim, width_s) or not (watched or low <= _CLEARLY_SHUT):
             return None
         before, beyond = self._around(bottom, end, _REOPENED * rim)
         return Blink(self._times[before + 1], self._times[beyond])
@@ -155,7 +162,7 @@ class BlinkDetector:
         return next((i for i in range(len(self._shares) - 1, -1, -1) if self._shares[i] >= height), 0)
 
     def _forget(self, frames: int) -> None:
-        del self._times[:frames], self._shares[:frames]
+        del self._times[:frames], self._shares[:frames], self._eyes[:frames]
 
 
 def _is_blink(low: float, rim: float, width_s: float) -> bool:

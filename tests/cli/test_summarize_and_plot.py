@@ -60,7 +60,7 @@ def test_plots_for_a_paper_keep_their_text(run, table):
 
 def test_a_plot_shows_what_the_table_has():
     eyes = np.where(TIMES < 5, np.nan, 1)
-    rows = track(TIMES, mouth_ratio=np.nan, eye_left_open=eyes, blink=1.0 * (TIMES % 5 < 0.2))[::3]
+    rows = track(TIMES, mouth_ratio=0.3, mouth_visible=0.1, eye_left_open=eyes, blink=1.0 * (TIMES % 5 < 0.2))[::3]
     eyes_panel, mouth_panel = plot_series(*read_series(write_rows(Path("a.csv"), rows))).axes
     np.testing.assert_array_equal(eyes_panel.lines[0].get_ydata(), eyes[::3])
     assert (list(eyes_panel.lines[1].get_xdata()), mouth_panel.texts[0].get_text()) == ([0, 5], "not seen")

@@ -55,6 +55,14 @@ def test_a_wink_is_no_blink_but_one_visible_eye_is_enough():
     assert blinks_in(times, eye, hidden) == blinks_in(times, hidden, eye) == blinks_in(times, eye) != []
 
 
+def test_eyes_that_flicker_in_and_out_of_sight_do_not_blink():
+    times = np.arange(0, 4, 1 / 30)
+    dip = np.abs(times - 2) < 0.05
+    left = np.where(dip, 0.3, 1.0)
+    assert blinks_in(times, left)
+    assert not blinks_in(times, np.where(dip | (times < 1), left, np.nan), np.where(dip, np.nan, 1.0))
+
+
 def test_a_gap_is_bridged_only_if_it_is_short():
     times = np.arange(0, 4, 1 / 30)
     eye = closing(times, 2, shut_s=0.3)
