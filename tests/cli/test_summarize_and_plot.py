@@ -7,6 +7,7 @@ import pytest
 from signals import busy, track, write_rows
 
 import jaxface
+from jaxface.cli import SAMPLE_PHOTO
 from jaxface.cli.plot import picture_names
 from jaxface.io.plots import plot_series, read_series
 
@@ -74,3 +75,11 @@ def test_pictures_are_named_by_what_tells_their_videos_apart():
     awkward = picture_names(["a/b_c.mp4", "a_b/c.mp4", "x/c.mp4", "A_B_C.mp4", "d/" * 200 + "c.mp4", "a/b/c.mp4"])
     assert len({name.casefold() for name in awkward.values()}) == 6
     assert max(map(len, awkward.values())) <= 200
+
+
+def test_real_blinks_are_in_the_table_and_the_summary(run, data):
+    assert run("analyze", data / "media" / "carphone.mp4", SAMPLE_PHOTO, "-o", "a.csv")[0] == 0
+    *frames, still = csv.DictReader(Path("a.csv").read_text().splitlines())
+    marks = [int(row["blink"]) for row in frames]
+    assert (marks[42], marks[92], marks[112], np.diff(marks).clip(0).sum(), still["blink"]) == (1, 1, 1, 3, "")
+    assert [row["blinks"] for row in jaxface.summarize("a.csv")] == [3]
