@@ -8,7 +8,7 @@ from jaxface.stages.steps import Measurement
 from jaxface.video.following import Judge, Tracked, bytes_of, sighting
 from jaxface.video.identities import Track
 
-_HELD_S, _HELD_FRAMES, _HELD_BYTES = 1.1, 4, 150_000_000
+_HELD_S, _HELD_FRAMES, HELD_BYTES = 1.1, 4, 150_000_000
 """A frame waits until both that time and that many frames have passed, or until the later ones fill the bytes."""
 _MOST_FRAMES = 300
 """Damaged frames have no bytes, and a clip's times may stand still."""
@@ -25,7 +25,7 @@ def look_back(analyzer: Analyzer, groups: Iterable[Sequence[Tracked]]) -> Iterat
             held.append((frame, dict(faces)))
             before, size = set(faces), size + bytes_of(held[-1])
         ready = []
-        while len(held) > 1 and (size > _HELD_BYTES or _is_long(held)):
+        while len(held) > 1 and (size > HELD_BYTES or _is_long(held)):
             size -= bytes_of(held[0])
             ready.append(_renumbered(held.popleft(), numbers))
         yield ready

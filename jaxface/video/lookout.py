@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-_DETECT_EVERY_S = 0.13
+_DETECT_EVERY_S, _AT_LEISURE_S = 0.13, 0.26
 _CELLS, _SAMPLES = 96, 2
 """A thumbnail's longer side, on which the smallest face covers about four cells; and samples along a cell's side."""
 _LEVELS = 32
@@ -14,10 +14,10 @@ _FACE_CELLS, _CUT_SHARE = 4, 0.1
 
 
 class Lookout:
-    """Give it one video's pictures in order."""
+    """Takes one video's pictures in order. It searches less often if `held_bytes` of them can be looked back on."""
 
-    def __init__(self) -> None:
-        self._detected_s = -math.inf
+    def __init__(self, held_bytes: int = 0) -> None:
+        self._detected_s, self._held_bytes, self._unsearched_bytes = -math.inf, held_bytes, 0
         self._earlier: np.ndarray | None = None
 
     def see(self, image: np.ndarray, time_s: float) -> tuple[bool, bool]:
@@ -26,8 +26,10 @@ class Lookout:
         earlier, self._earlier = now if self._earlier is None else self._earlier, now
         cells = now.shape[0] * now.shape[1]
         new = _count_new(earlier, now) if earlier.shape == now.shape else cells
-        if due := new >= _FACE_CELLS or not 0 <= time_s - self._detected_s < _DETECT_EVERY_S:
-            self._detected_s = time_s
+        self._unsearched_bytes += image.nbytes
+        every_s = _AT_LEISURE_S if self._unsearched_bytes < self._held_bytes / 2 else _DETECT_EVERY_S
+        if due := new >= _FACE_CELLS or not 0 <= time_s - self._detected_s < every_s:
+            self._detected_s, self._unsearched_bytes = time_s, 0
         return due, new > _CUT_SHARE * cells
 
 

@@ -28,7 +28,7 @@ from jaxface.video.blink_marks import BlinkMarker
 from jaxface.video.following import Follower, Shot, Tracked
 from jaxface.video.frames import Frame, frame_of, squared_with
 from jaxface.video.keeping import keeper
-from jaxface.video.looking_back import look_back
+from jaxface.video.looking_back import HELD_BYTES, look_back
 from jaxface.video.lookout import Lookout
 from jaxface.video.resting import RestingFaces
 from jaxface.video.smoothing import Smoother
@@ -157,7 +157,7 @@ def _tracked(
     analyzer: Analyzer, groups: Generator[_Group, None, None], smooth: bool, looks_back: bool
 ) -> Iterator[Frame]:
     """Decoding and detection run ahead in a thread of their own."""
-    clip = _Clip(analyzer, smooth)
+    clip = _Clip(analyzer, smooth, HELD_BYTES if looks_back else 0)
     with (
         closing(groups),
         closing(in_own_thread(([clip.shot(*each) for each in group] for group in groups), 1)) as shots,
@@ -183,10 +183,10 @@ def _as_photos(analyzer: Analyzer, groups: Generator[_Group, None, None]) -> Ite
 class _Clip:
     """What happens to each frame of one video before its faces are followed, and after."""
 
-    def __init__(self, analyzer: Analyzer, smooth: bool) -> None:
+    def __init__(self, analyzer: Analyzer, smooth: bool, held_bytes: int = 0) -> None:
         self._analyzer, self.follower = analyzer, Follower(analyzer)
         self.smoother = Smoother(analyzer) if smooth else None
-        self._lookout = Lookout()
+        self._lookout = Lookout(held_bytes)
         self._resting = RestingFaces(analyzer) if analyzer.neutral_from_tracks else None
 
     def shot(self, frame: VideoFrame, boxes: np.ndarray | None) -> Shot:
