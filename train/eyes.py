@@ -21,7 +21,7 @@ from jaxface.training.task import TrainConfig
 from jaxface.training.tasks.eyes import fitting, pools, sets
 from jaxface.training.tasks.eyes.task import EyeTask
 
-PASSES = (6000, 5e-3), (16000, 4e-3), (30000, 3e-3)
+PASSES = (6000, 5e-3), (6000, 4e-3), (22000, 3.5e-3), (10000, 1.5e-3)
 SHARES = {
     **{"300w": 0.11, "300w_lp": 0.015, "wflw98": 0.02, "merl_rav": 0.14, "cew": 0.08, "cew_open": 0.015},
     **{"muct": 0.08, "columbia": 0.12, "ravdess": 0.02, "looking": 0.02, "narrow": 0.06, "hidden": 0.025},

@@ -25,6 +25,8 @@ _CORNERS = _POINTS[:, LIDS][:, [0, 3]]
 _UPPER, _LOWER = np.array([1, 2]), np.array([5, 4])
 _NARROWEST = 0.15
 """An eye that is narrower than this share of the face's side is foreshortened, not wide open."""
+_APART_FACING, _APART_IN_PROFILE = 0.38, 0.26
+"""The distance between the eyes, as a share of the face's side, at yaws of about 35 and 55 degrees."""
 
 
 @pytree
@@ -32,7 +34,8 @@ class ReadEyes:
     """A close look at each eye, which moves its lids and its brow and leaves what else it saw for the heads.
 
     The points of an open eye move `lid_trust` of the way. Earlier stages draw every eye open, so the narrower an eye
-    is, the less they count. A hidden eye keeps its points, and with a `lid_trust` of 0 so does every eye.
+    is, the less they count. Toward a profile they know the face better, and only a narrow eye still moves. A hidden eye
+    keeps its points, and with a `lid_trust` of 0 so does every eye.
     """
 
     network: EyeReader
@@ -55,8 +58,11 @@ class ReadEyes:
         openness = aspect / self.usual_aspect
         new = centres[:, None] + fit.view.side * _in_image(level.at[:, LIDS].set(lids), fit.view)
 
-        lid_trust = self.lid_trust + (1 - self.lid_trust) * jnp.clip(2 - 2 * openness, 0, 1) * (self.lid_trust > 0)
-        trust = jnp.tile(lid_trust[:, None], (1, IRIS)).at[:, BROW].set(self.brow_trust)
+        apart = safe.divide(safe.norm(centres[1] - centres[0]), fit.view.side)
+        facing = jnp.clip((apart - _APART_IN_PROFILE) / (_APART_FACING - _APART_IN_PROFILE), 0, 1)
+        narrow = jnp.clip(2 - 2 * openness, 0, 1) * (self.lid_trust > 0)
+        lid_trust = narrow + (1 - narrow) * facing * self.lid_trust
+        trust = jnp.tile(lid_trust[:, None], (1, IRIS)).at[:, BROW].set(facing * self.brow_trust)
         trust *= jax.nn.sigmoid(3 * read.visible_logit + 3)[:, None]
         landmarks = fit.landmarks.at[_POINTS].set(old + trust[..., None] * (new[:, :IRIS] - old))
         view = ops.face_view(landmarks)
