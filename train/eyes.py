@@ -51,8 +51,7 @@ for index, (steps, rate) in enumerate(PASSES):
 
 assert network is not None
 aspect, faces = fitting.usual_aspect([face for face, _ in training["300w"]]), [face for face, _ in held["300w"]]
-ball = fitting.eyeball(network, [*training["columbia"], *training["muct"], *training["300w"]])
-constants = {"eyes.usual_aspect": aspect} | {f"gaze.{name}": value for name, value in ball.items()}
+constants = {"eyes.usual_aspect": aspect}
 for preset in PRESETS:
     chosen = fitting.choose_trusts(fitting.trust_errors(jaxface.load(preset), network, aspect, faces))
     constants |= {f"eyes.{preset}.{name}": value for name, value in chosen.items()}

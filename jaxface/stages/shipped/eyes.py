@@ -27,6 +27,8 @@ _NARROWEST = 0.15
 """An eye that is narrower than this share of the face's side is foreshortened, not wide open."""
 _APART_FACING, _APART_IN_PROFILE = 0.38, 0.26
 """The distance between the eyes, as a share of the face's side, at yaws of about 35 and 55 degrees."""
+_WIDEST_TURN = np.radians(55)
+"""How far an eye can turn in its head."""
 
 
 @pytree
@@ -104,19 +106,8 @@ class EyesHead:
 
 @pytree
 class GazeHead:
-    """The mean line of sight of the eyes that are seen and open.
+    """The mean line of sight of the eyes that are seen and open, kept within their reach from the head's direction."""
 
-    Each eye's line is the mean of two: the network's, and that of a ball that turns behind the eye's corners. On a
-    right eye, that ball moves the iris from the corners' middle by `ball * gaze + depth * head + rest` of the face's
-    side, where `gaze` and `head` are the x or the y of unit vectors.
-    """
-
-    ball_x: float = field(metadata=STATIC)
-    ball_y: float = field(metadata=STATIC)
-    depth_x: float = field(metadata=STATIC)
-    depth_y: float = field(metadata=STATIC)
-    rest_x: float = field(metadata=STATIC)
-    rest_y: float = field(metadata=STATIC)
     needs: ClassVar = ("pose",)
     columns: ClassVar = (
         Column("gaze_yaw_deg", ("gaze_yaw_deg",), digits=2, shown_if="gaze_visible"),
@@ -129,18 +120,11 @@ class GazeHead:
         seen = _seen(face)
         usable = seen["eye_visible"] * jnp.clip(seen["eye_open"] / 0.5, 0, 1)
         nose = ops.pose_to_rotation(ops.Pose(*(face.outputs[name] for name in ops.Pose._fields)))[:, 2]
-        head = _levelled(nose[None, :2] * jnp.array([[1, -1]]), face.view)
-        rest = jnp.array([[self.rest_x, self.rest_y], [-self.rest_x, self.rest_y]])
-        turned = seen["iris_offset"] - jnp.array([[self.depth_x, self.depth_y]]) * head - rest
-        by_ball = turned / jnp.array([[self.ball_x, self.ball_y]])
-        # Toward a profile the corners no longer tell where the ball is.
-        share = 0.5 * jnp.clip((0.85 - jnp.abs(head[0, 0])) / 0.3, 0, 1)
-        lines = jnp.vstack([seen["eye_gaze"] + share * (by_ball - seen["eye_gaze"]), head])
+        lines = jnp.vstack([safe.matmul(seen["eye_gaze"], _axes(face.view)), nose[:2] * jnp.array([1, -1])])
         # The head's own direction counts only when neither eye does.
         weights = jnp.append(usable**2, 1e-3)
-        x, y = safe.matmul(safe.matmul(weights / weights.sum(), lines), _axes(face.view))
-        pitch = jnp.arcsin(jnp.clip(-y, -0.99, 0.99))
-        yaw, pitch = jnp.rad2deg(jnp.stack([jnp.arcsin(jnp.clip(-x / jnp.cos(pitch), -0.99, 0.99)), pitch]))
+        gaze, head = _angles(safe.matmul(weights / weights.sum(), lines)), _angles(lines[2])
+        yaw, pitch = jnp.rad2deg(jnp.clip(gaze, head - _WIDEST_TURN, head + _WIDEST_TURN))
         return {"gaze_yaw_deg": yaw, "gaze_pitch_deg": pitch, "gaze_visible": usable.max()}
 
 
@@ -164,6 +148,12 @@ def _levelled(vectors: jax.Array, view: ops.View) -> jax.Array:
 def _in_image(vectors: jax.Array, view: ops.View) -> jax.Array:
     """Vectors (2, n, 2) of the right eye's crop and of the left eye's mirrored one, along the image's axes."""
     return safe.matmul(vectors * jnp.array([[[1, 1]], [[-1, 1]]]), _axes(view))
+
+
+def _angles(line: jax.Array) -> jax.Array:
+    """Yaw and pitch in radians, of a unit vector whose x and y in the image are `line`."""
+    pitch = jnp.arcsin(jnp.clip(-line[1], -0.99, 0.99))
+    return jnp.stack([jnp.arcsin(jnp.clip(-line[0] / jnp.cos(pitch), -0.99, 0.99)), pitch])
 
 
 def _seen(face: Face) -> Outputs:

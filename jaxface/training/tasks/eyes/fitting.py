@@ -11,7 +11,7 @@ import numpy as np
 from jaxface import ops
 from jaxface.data.records import LabelledFace
 from jaxface.io.photos import read_photo
-from jaxface.models.eye_reader import BROW, IRIS, LIDS, EyeReader
+from jaxface.models.eye_reader import BROW, LIDS, EyeReader
 from jaxface.models.eyes import EYE, OTHER_EYE
 from jaxface.runtime.cutting import cut_patch
 from jaxface.runtime.programs import Program
@@ -19,9 +19,6 @@ from jaxface.stages.model import Model
 from jaxface.stages.patch import Patch, Window
 from jaxface.stages.shipped import ReadEyes
 from jaxface.stages.steps import refine
-from jaxface.training.tasks.eyes import taught
-from jaxface.training.tasks.eyes.labels import Found, direction
-from jaxface.training.tasks.eyes.tiles import SIDE
 
 _TRUSTS = np.linspace(0.05, 1, 20, dtype=np.float32)
 _POINTS = np.stack([EYE, OTHER_EYE])
@@ -30,21 +27,6 @@ _POINTS = np.stack([EYE, OTHER_EYE])
 def usual_aspect(faces: Sequence[LabelledFace]) -> float:
     """The median height over width of labelled eyes."""
     return float(np.median(jax.vmap(ops.eye_aspects)(jnp.asarray(np.stack([face.points for face in faces])))))
-
-
-def eyeball(network: EyeReader, found: Found) -> dict[str, float]:
-    """The fields of `GazeHead`, from those of the faces whose gaze is known."""
-    known = [
-        (eye, face.gaze_deg, np.asarray(face.pose_deg))
-        for face, pair in found
-        if face.gaze_deg is not None
-        for eye in pair
-    ]
-    read = taught.readings(network, [eye for eye, _, _ in known])
-    offsets = np.array([eye.points[IRIS] - eye.points[LIDS][[0, 3]].mean(axis=0) for eye in read]) / SIDE
-    lines = np.array([[eye.turn(direction(*gaze)), eye.turn(direction(*pose[:2]))] for eye, gaze, pose in known])
-    rows = zip(("ball", "depth", "rest"), taught.fit_eyeball(offsets, lines[:, 0], lines[:, 1]), strict=True)
-    return {f"{name}_{axis}": float(value) for name, row in rows for axis, value in zip("xy", row, strict=True)}
 
 
 def trust_errors(model: Model, network: EyeReader, aspect: float, faces: Sequence[LabelledFace]) -> np.ndarray:

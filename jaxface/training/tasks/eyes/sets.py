@@ -36,7 +36,7 @@ def read_sets(data: Path, into_lens: Collection[str]) -> dict[str, list[Labelled
         replace(face, gaze_deg=np.zeros(2)) if face.path.relative_to(data / "300w").as_posix() in into_lens else face
         for face in read_300w(data / "300w", "train")
     ]
-    actors = {frame.subject for frame in ravdess_halves(data / "ravdess")[0]}
+    actors = {frame.path.parent for frame in ravdess_halves(data / "ravdess")[0]}
     frames = [LabelledFace(path, path.parent.name, np.empty((0, 2))) for path in photos_in(data / "ravdess")]
     return {
         "300w": portraits,
@@ -47,7 +47,7 @@ def read_sets(data: Path, into_lens: Collection[str]) -> dict[str, list[Labelled
         "cew_open": read_cew_open(data / "cew", read_sun5(data / "sun5", "train")),
         "muct": muct.read_muct(data / "muct"),
         "columbia": read_columbia_gaze(data / "columbia_gaze"),
-        "ravdess": [frame for frame in frames if frame.group in actors],
+        "ravdess": [frame for frame in frames if frame.path.parent in actors],
     }
 
 
