@@ -110,6 +110,8 @@ class Recorder:
         from jaxface.video.tracker import track_video
 
         selection, track, draw = self.job.selection, self.job.tracking["track"], None
+        # With --largest the table lacks the other faces' ids, and only tracking from the start gives them again.
+        replayed = track and self.job.largest
         crops = ClipCrops(self.crops[source], Origin.of(source), self.on_move) if source in self.crops else None
         with ExitStack() as stack:
             if source in self.drawings.names:
@@ -118,9 +120,10 @@ class Recorder:
                 if earlier and earlier.restart.overlap:
                     if draw:
                         _draw_again(read_video(Path(source), selection), earlier.of_last_source(), draw)
-                    selection = replace(selection, start=earlier.restart.overlap[0 if track else -1].time_s)
+                    if not replayed:
+                        selection = replace(selection, start=earlier.restart.overlap[0 if track else -1].time_s)
                 frames = track_video(self.analyzer, source, selection, **self.job.tracking)
-                for frame in rejoined(frames, earlier.restart, track=track) if earlier else frames:
+                for frame in rejoined(frames, earlier.restart, track=track and not replayed) if earlier else frames:
                     frame = kept(frame, largest=self.job.largest, crops=crops, track=track)
                     record = FrameRecord(source, frame.index, frame.time_s, frame.faces.records(frame.ids), frame.error)
                     if draw and frame.image is not None:

@@ -24,8 +24,7 @@ VIDEO_SUFFIXES = {
 _VIDEO_OR_TEXT = {".ts", ".mts", ".mod"}
 """Source code has these suffixes too."""
 _PERHAPS_VIDEO = {".ogg", ".rm", ".dat", ".swf", ".ser"}
-_DRAWING = re.compile(r"\.faces(\.\d+)?\.jpg$|\.faces\.mp4$")
-_CROP = re.compile(r"\.face\d+\.png$")
+_DRAWING_OR_CROP = re.compile(r"\.faces(\.\d+)?\.jpg$|\.faces\.mp4$|\.face\d+\.png$")
 _LONGEST_NAME = 220
 """In bytes: file systems allow 255, and an ending is added."""
 
@@ -65,7 +64,7 @@ def find_sources(
         is_folder = bool(given) and os.path.isdir(given)
         for source, wanted in _walk(Path(given), pictures, ()) if is_folder else [(given, True)]:
             if selection.frames and is_folder and Path(source).suffix.lower() in PHOTO_SUFFIXES:
-                source, wanted = os.path.dirname(source) or ".", wanted and not _DRAWING.search(source)
+                source, wanted = os.path.dirname(source) or ".", wanted and not _DRAWING_OR_CROP.search(source)
             if wanted:
                 sources.setdefault(os.path.abspath(source), source)
             passed_over += not wanted
@@ -78,7 +77,7 @@ def frames_in(folder: Path) -> list[Path]:
         photos = [path for path in _listing(folder) if path.suffix.lower() in PHOTO_SUFFIXES and _is_media(path)]
     except OSError as error:
         raise MediaError(folder, f"cannot open it: {error.strerror}") from error
-    return [path for path in photos if not (os.path.isdir(path) or _DRAWING.search(path.name))]
+    return [path for path in photos if not (os.path.isdir(path) or _DRAWING_OR_CROP.search(path.name))]
 
 
 def _listing(folder: Path) -> list[Path]:
@@ -111,7 +110,7 @@ def _walk(folder: Path, pictures: Sequence[Path], above: tuple[Path, ...]) -> It
             continue
         yield (
             str(path),
-            _is_media(path) and not (holds_pictures and (_DRAWING.search(path.name) or _CROP.search(path.name))),
+            _is_media(path) and not (holds_pictures and _DRAWING_OR_CROP.search(path.name)),
         )
 
 

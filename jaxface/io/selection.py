@@ -28,7 +28,7 @@ class Selection:
 
     # Times are compared as a table shows them, so one that was copied from a table selects its own frame.
     def has_begun(self, time_s: float) -> bool:
-        return round(time_s, 6) >= round(self.start, 6)
+        return not self.start or round(time_s, 6) >= round(self.start, 6)
 
     def has_ended(self, time_s: float) -> bool:
         return self.end is not None and round(time_s, 6) >= round(self.end, 6)

@@ -38,12 +38,17 @@ def _follow_back(judge: Judge, held: deque[Tracked], start: Tracked, number: int
     frame, face = start[0], start[1][number]
     assert frame.pixels is not None
     track = Track(number, sighting(frame.pixels, face, -frame.time_s))
+    least = 0 if face.score > judge.take_up_score else judge.photo_score  # a doubtful face may be a false box
     for frame, faces in reversed(held):
         if number in faces:
             return
         if frame.pixels is None:
             continue
-        if (face := judge.found_again(frame.pixels, face)) is None or not _is_another(judge, face, faces):
+        if (
+            (face := judge.found_again(frame.pixels, face)) is None
+            or face.score <= least
+            or not _is_another(judge, face, faces)
+        ):
             return
         if not track.fits(seen := sighting(frame.pixels, face, -frame.time_s)):
             return

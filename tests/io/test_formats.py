@@ -160,6 +160,17 @@ def test_joined_broadcasts_run_on(clip, tmp_path):
     assert rows(spoiled(path, tmp_path, lambda content: 2 * content)) == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "codec", "first"), [("a.webm", "libvpx", 0), ("a.webm", "libvpx", 250), ("a.mkv", "libx264", 250)]
+)
+def test_joined_recordings_in_matroska_run_on(tmp_path, name, codec, first):
+    parts = [
+        encode(tmp_path / name, counting(COUNT), codec, ticks=range(t, t + COUNT)).read_bytes() for t in (first, 0)
+    ]
+    (tmp_path / name).write_bytes(b"".join(parts))
+    assert rows(tmp_path / name) == [(index, index, index % COUNT) for index in range(2 * COUNT)]
+
+
 @pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
 def test_a_broadcast_that_begins_between_key_frames_starts_at_its_first_picture(tmp_path, codec):
     path = encode(tmp_path / "a.ts", counting(COUNT), codec)

@@ -15,6 +15,7 @@ from jaxface.io.decoding.containers import OpenVideo
 from jaxface.io.decoding.losses import Ledger
 from jaxface.io.decoding.packet_headers import header_reader
 
+_JOINABLE = ("flv", "matroska")
 _STALLS = 5000
 """After this many errors at one place in the file, the demuxer will not get past it."""
 
@@ -88,7 +89,7 @@ class Packets:
             packet = piece.packet
             assert packet is not None
             stamp = packet.pts if self.has_shown_times else packet.dts
-            if stamp is not None and packet.dts is not None and (self.is_broadcast or self._video.kind == "flv"):
+            if stamp is not None and packet.dts is not None and (self.is_broadcast or self._video.kind in _JOINABLE):
                 if decoded is not None and min(decoded - packet.dts, latest - stamp) - offset > 4 * self.period:
                     offset = max(decoded - packet.dts, latest - stamp) + self.period
                 decoded = packet.dts + offset
