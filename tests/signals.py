@@ -17,6 +17,7 @@ def during(times, start, end):
 
 def track(times, source="a.mp4", face=0, frames=None, **signals):
     """The rows of one face. NaN becomes an empty cell."""
+    signals = {"blink": 0} | signals if "eye_left_open" in signals else signals
     signals = {name: np.broadcast_to(signal, len(times)).round(4).tolist() for name, signal in signals.items()}
     return [
         {"source": source, "frame": frame, "time_s": round(float(times[i]), 6), "status": "ok", "face": face}

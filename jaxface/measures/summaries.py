@@ -18,14 +18,19 @@ def summarize(table: str | os.PathLike[str], *, events: bool = False) -> list[di
     track's rows must be in order of time.
 
     >>> from pathlib import Path
-    >>> lines = [f"a.mp4,{i},{i / 25},ok,0,{0 if 10 <= i < 14 else 1}\\n" for i in range(50)]
-    >>> _ = Path("faces.csv").write_text("source,frame,time_s,status,face,eye_left_open\\n" + "".join(lines))
+    >>> lines = [f"a.mp4,{i},{i / 25},ok,0,{0 if 10 <= i < 14 else 1},\\n" for i in range(50)]
+    >>> _ = Path("faces.csv").write_text("source,frame,time_s,status,face,eye_left_open,blink\\n" + "".join(lines))
     >>> [(row["seen_s"], row["blinks"], row["nods"]) for row in jaxface.summarize("faces.csv")]
     [(2.0, 1, None)]
     """
     path = Path(table)
     tracks: dict[tuple[str, int], TrackSummary] = {}
     for row in read_tracks(path, SIGNALS.__contains__):
+        if "eye_left_open" in row.values and "blink" not in row.values:
+            raise ValueError(
+                f"{path} has the eyes' columns but no blink column, as after --no-track, where a face's number is no "
+                "track. Analyse again without --no-track, or keep the blink column when you trim a table"
+            )
         key = row.clip.source, row.face
         track = tracks.get(key) or tracks.setdefault(key, TrackSummary(row.clip, [] if events else None))
         try:

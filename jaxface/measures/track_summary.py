@@ -6,12 +6,13 @@ from functools import partial
 from statistics import median_low
 from typing import Any
 
+from jaxface.io.columns import SHOWN_FROM
 from jaxface.io.tracks import Clip, TrackRow
 from jaxface.measures.episodes import Episodes, Moves, Swings
 from jaxface.video.blinks import LONGEST_BLINK_S, Blink, BlinkDetector
 
 SIGNALS = {
-    *("eye_left_open", "eye_right_open", "gaze_yaw_deg", "gaze_pitch_deg", "yaw_deg", "pitch_deg"),
+    *("eye_left_open", "eye_right_open", "blink", "gaze_yaw_deg", "gaze_pitch_deg", "yaw_deg", "pitch_deg"),
     *("mouth_ratio", "mouth_visible", "bs_mouthsmileleft", "bs_mouthsmileright", "p_happiness"),
 }
 """The columns that are read, where a table has them."""
@@ -114,7 +115,11 @@ class TrackSummary:
         self._seen_s["face"] += self._step_s
         self._eyes(row.time_s, row.values)
         self._head(row.time_s, row.values)
-        if not row.values.get("mouth_visible", 1.0) < 0.5:
+        if row.values.get("mouth_visible", 1.0) < SHOWN_FROM:
+            self._mouth_moves = Moves(_MOUTH_MOVE)
+            self._moving.skip(self._step_s)
+            self._smiles.skip(self._step_s)
+        else:
             self._mouth(row.time_s, row.values)
         if gap_s:
             self._count(self._blinks.update(self._end_s, math.nan, math.nan))
@@ -133,8 +138,8 @@ class TrackSummary:
     def _eyes(self, time_s: float, values: dict[str, float]) -> None:
         left, right = values.get("eye_left_open", math.nan), values.get("eye_right_open", math.nan)
         self._count(self._blinks.update(time_s, left, right))
-        shut = False
-        if not (math.isnan(left) and math.isnan(right)):
+        shut, covered = False, math.isnan(left) and math.isnan(right)
+        if not covered:
             self._seen_s["eyes"] += self._step_s
             if shut := self._blinks.shut:
                 self._shut_s += self._step_s
@@ -144,6 +149,8 @@ class TrackSummary:
             self._seen_s["gaze"] += self._step_s
             if not shut and off_deg <= (_LOOK_LASTS_DEG if self._looks.reaches(time_s) else _LOOK_STARTS_DEG):
                 self._looks.add(time_s, self._end_s)
+        elif covered:
+            self._looks.skip(self._step_s)
 
     def _head(self, time_s: float, values: dict[str, float]) -> None:
         yaw, pitch = values.get("yaw_deg", math.nan), values.get("pitch_deg", math.nan)

@@ -80,6 +80,14 @@ def test_hidden_parts_and_missing_columns_give_empty_cells(summary):
     assert [row[name] for name in ("mouth_seen_s", "mouth_moving_s", "smiles")] == [None] * 3
 
 
+def test_a_brief_cover_is_bridged_but_not_counted(summary):
+    seen = np.where(during(TIMES, 3, 3.2), np.nan, 1.0)
+    signals = {"p_happiness": 1.0, "eye_left_open": seen, "gaze_yaw_deg": seen, "gaze_pitch_deg": seen}
+    [row] = summary(track(TIMES, **signals, mouth_ratio=np.sin(9 * TIMES) ** 2, mouth_visible=np.nan_to_num(seen)))
+    assert (row["smiles"], row["smile_s"], row["looking_at_camera_s"], row["mouth_seen_s"]) == (1, 9.8, 9.8, 9.8)
+    assert 9.5 < row["mouth_moving_s"] <= 9.8
+
+
 @pytest.fixture
 def mixed():
     """Two faces of one video, one of another, a frame without a face and a photo."""
@@ -123,6 +131,7 @@ def test_a_table_saved_again_gives_the_same(tmp_path, resave):
     ("spoil", "cause"),
     [
         (lambda rows: rows[::-1], "line 3: face 0 of a.mp4 has frame 298 after frame 299; sort the table by frame"),
+        (lambda rows: [row | {"eye_left_open": 1} for row in rows], "as after --no-track"),
         (lambda rows: rows[:5] + rows[4:], "line 7: .* frame 4 twice"),
         (lambda rows: [row | {"time_s": round(row["time_s"], 1)} for row in rows], "were the times rounded"),
         (lambda rows: [row | {"frame": row["frame"] + 0.5} for row in rows], "frame is '0.5', not a whole number"),
