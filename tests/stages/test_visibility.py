@@ -62,13 +62,14 @@ def test_the_shipped_network_agrees_with_the_training_targets(clean, photo, rng)
     assert seen[batch["visible"] == 0].mean() < 0.2
 
 
-def test_a_mouth_behind_a_mask_in_a_clip(data):
-    """The face is 24 pixels wide."""
+def test_two_of_five_mouths_in_a_clip_are_hidden(data):
+    """One is behind a phone. The other is lost in the dark lower half of a face 24 pixels wide."""
     frames = list(jaxface.analyze_video(Path(data, "media", "group_indoor.mp4")))
     states = {}
     for frame in frames:
         for number, state in zip(frame.ids, frame.faces.mouth_state_names, strict=True):
             states.setdefault(number, []).append(state == "hidden")
-    *clear, covered = sorted(np.mean(calls) for calls in states.values() if len(calls) > 40)
-    assert covered > 0.75
+    *clear, dark, behind_a_phone = sorted(np.mean(calls) for calls in states.values() if len(calls) > 40)
+    assert dark > 0.75
+    assert behind_a_phone > 0.9
     assert max(clear) < 0.1

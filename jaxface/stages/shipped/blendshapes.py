@@ -17,7 +17,7 @@ from jaxface.stages.pytrees import pytree
 SIDES = ("left", "right")
 
 BROWS = ("browDownLeft", "browDownRight", "browInnerUp", "browOuterUpLeft", "browOuterUpRight")
-_SIDED = ("mouthSmile", "mouthFrown", "mouthStretch", "mouthUpperUp", "mouthLowerDown")
+_SIDED = ("mouthSmile", "mouthFrown", "mouthUpperUp")
 MOUTH = ("jawOpen", "mouthPucker", "mouthLeft", "mouthRight", *(f"{n}{side.title()}" for n in _SIDED for side in SIDES))
 
 _BLINK_BELOW, _WIDE_FROM, _WIDEST = 0.9, 1.15, 1.6

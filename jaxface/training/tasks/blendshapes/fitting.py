@@ -20,7 +20,7 @@ MOVEMENTS = (
     *("jawOpen", "mouthPucker", "mouthLeft", "mouthRight"),
     *("mouthFunnel", "mouthRollLower", "mouthRollUpper", "mouthShrugLower"),
 )
-"""The last four are not reported. They take up changes in the lips' thickness, which would read as other shapes."""
+"""Not all are reported. The others take up changes of the lips that would read as the reported ones."""
 
 _NOISE_CM, _PERSONAL_SHARE = 0.06, 0.3
 """Each point's noise, and how much of the variance between people is added to it. With all of that, a smile would

@@ -70,7 +70,10 @@ def found_mouths(photos: Sequence[LabelledPhoto]) -> Iterator[Mouth]:
             centre, side, down = jax.device_get(_mouth_view(points))
             if side >= _SMALLEST_FACE and (place := labelled_as(photo, box)) is not None:
                 matrix = augment.view_matrix(centre, float(side), np.arctan2(-down[0], down[1]), SIZE)
-                image, moved = augment.warp(pixels, matrix, SIZE), augment.move_points(matrix, points)
+                image, moved = (
+                    augment.warp(pixels, matrix, SIZE, border=cv2.BORDER_REPLICATE),
+                    augment.move_points(matrix, points),
+                )
                 yield Mouth(f"{photo.path.stem}:{place}", image, moved, float(side), float(_doubt(confidence)))
 
 

@@ -91,9 +91,10 @@ class VisibilityTask:
             image = cv2.resize(cv2.resize(image, (small, small), interpolation=cv2.INTER_AREA), image.shape[:2])
         image = augment.spoil(rng, augment.recolour(rng, image), max_blur=1.3)
         if (ends := rng.random()) < 0.01:  # the photo ends above the mouth
-            image[int(rng.uniform(0.2, 0.42) * len(image)) :], target = 0, 0.0
-        elif ends < 0.08:  # or beside it
-            np.rot90(image, int(rng.integers(1, 4)))[: int(rng.uniform(0.05, 0.3) * len(image))] = 0
+            _end_at(image, rng.uniform(0.2, 0.4))
+            target = 0.0
+        elif ends < 0.2:  # or below it or beside it
+            _end_at(np.rot90(image, int(rng.choice([0, 0, 1, 3]))), rng.uniform(0.66, 0.95))
         return image, target
 
     def _materials(self, rng: np.random.Generator, mouth: Mouth) -> covers.Materials:
@@ -118,3 +119,9 @@ def with_cover(rng: np.random.Generator, mouth: Mouth, materials: covers.Materia
     image, opacity = covers.paste(rng, mouth.image, cover, shift)
     covered = opacity[mouth.places][48:].mean()
     return image, float(np.interp(covered, [_STILL_VISIBLE, _HIDDEN], [1, 0]))
+
+
+def _end_at(image: np.ndarray, share: float) -> None:
+    """Repeat one row down to the bottom, as `Face.crop` does beyond a photo's edge."""
+    row = int(share * len(image))
+    image[row:] = image[row : row + 1]
