@@ -10,6 +10,7 @@ import jaxface
 from jaxface.data.ibug import read_300w
 from jaxface.data.ict import read_ict
 from jaxface.data.merl_rav import read_merl_rav
+from jaxface.io.columns import SHOWN_FROM
 from jaxface.models.storage import BEST, save_model
 from jaxface.training.script import base_parser, log
 from jaxface.training.tasks.blendshapes.fitting import Shapes, fit_blendshape_model
@@ -25,7 +26,7 @@ poses = np.column_stack([outputs[name] for name in ("yaw_deg", "pitch_deg", "rol
 
 def shapes(mouth_state: int, expression: str, above: float) -> Shapes:
     chances = outputs["expression_probs"][:, found[0].expression_classes.index(expression)]
-    chosen = (outputs["mouth_state"] == mouth_state) & (chances > above) & (outputs["mouth_visible"] >= 0.5)
+    chosen = (outputs["mouth_state"] == mouth_state) & (chances > above) & (outputs["mouth_visible"] >= SHOWN_FROM)
     log.info(f"{expression}: {chosen.sum()} faces")
     return Shapes(landmarks[chosen], poses[chosen])
 

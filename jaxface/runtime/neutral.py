@@ -5,6 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxface.io.columns import SHOWN_FROM
 from jaxface.models.blendshapes import RestingFace
 from jaxface.runtime.analyzer import Analyzer
 from jaxface.runtime.batching import unstack
@@ -44,13 +45,13 @@ def observe(
 
 def usable_openness(seen: RestingFace, outputs: dict[str, Any]) -> np.ndarray:
     """Which eyes tell how far they open at rest: not a hidden one, nor one caught in a blink."""
-    return (np.array([outputs[f"eye_{side}_visible"] for side in SIDES]) >= 0.5) & (seen.openness >= _OPEN_FROM)
+    return (np.array([outputs[f"eye_{side}_visible"] for side in SIDES]) >= SHOWN_FROM) & (seen.openness >= _OPEN_FROM)
 
 
 def with_resting_face(model: Model, analyzer: Analyzer, faces: Faces) -> Model:
     """`model`, measuring from the one face in `faces`, which `analyzer` found in the neutral photo."""
     head, [outputs] = blendshape_head(model), unstack(dict(faces.outputs))
-    if outputs.get("mouth_visible", 1) < 0.5:
+    if outputs.get("mouth_visible", 1) < SHOWN_FROM:
         raise ValueError("the neutral photo must show the whole face, but its mouth is covered")
     on_host = blendshape_head(analyzer.model)
     run, average = analyzer.program(observe, on_host), jax.device_get(on_host.network.own)

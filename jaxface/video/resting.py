@@ -6,6 +6,7 @@ from typing import Any, cast
 import jax
 import numpy as np
 
+from jaxface.io.columns import SHOWN_FROM
 from jaxface.models.blendshapes import POINTS, RestingFace
 from jaxface.runtime.analyzer import FACE_BATCH, Analyzer
 from jaxface.runtime.batching import unstack
@@ -60,7 +61,7 @@ class Track:
             return
         brows, mouth = self._parts
         taken = [brows.add(seen.offsets, time_s)]
-        if outputs.get("mouth_visible", 1) >= 0.5 and np.all(outputs["bs_mouth"] < _STILL_MOUTH):
+        if outputs.get("mouth_visible", 1) >= SHOWN_FROM and np.all(outputs["bs_mouth"] < _STILL_MOUTH):
             taken.append(mouth.add(seen.offsets, time_s))
         for eye, openness, usable in zip(self._eyes, seen.openness, usable_openness(seen, outputs), strict=True):
             taken.append(usable and eye.add(openness, time_s))
