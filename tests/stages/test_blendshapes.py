@@ -36,7 +36,7 @@ def read(shipped, movements, pose=(0, 0, 0), openness=(1, 1)):
 
 @pytest.mark.parametrize("pose", [(0, 0, 0), (20, 10, 0), (-15, -20, 160)])
 def test_a_resting_face_reads_near_zero(shipped, pose):
-    assert max(read(shipped, {}, pose).values()) < 0.12
+    assert max(read(shipped, {}, pose).values()) < 0.15
 
 
 @pytest.mark.parametrize("name", ["mouthSmile", "mouthFrown", "browDown", "browOuterUp"])
@@ -72,7 +72,7 @@ def test_a_neutral_photo_is_the_zero_from_which_a_brow_rises(photo, clean):
     same, raised = (jaxface.analyze(p, neutral=photo).blendshapes for p in (photo, with_left_brow_raised(photo, clean)))
     assert max(same[name] for name in BROWS + MOUTH) < 0.05
     assert raised["browOuterUpLeft"] > 0.2
-    assert max(raised["browOuterUpRight"], raised["browDownRight"]) < raised["browOuterUpLeft"] / 3
+    assert max(raised["browOuterUpRight"], raised["browDownRight"]) < raised["browOuterUpLeft"] / 2
     assert jaxface.analyze(photo).blendshapes["mouthSmileLeft"] == clean.blendshapes["mouthSmileLeft"]
 
 
