@@ -40,7 +40,7 @@ def mouth_states(shapes: np.ndarray) -> np.ndarray:
 
 def pose_errors(poses: np.ndarray, true: np.ndarray) -> np.ndarray:
     """The absolute errors (N, 3) of yaw, pitch and roll (N, 3)."""
-    return _each(ops.pose_error_deg, poses, true)
+    return _each(ops.pose_error_deg, *([ops.Pose(*row) for row in rows] for rows in (poses, true)))
 
 
 def landmark_figures(pairs: Pairs, faces: int) -> tuple[Figures, np.ndarray]:
@@ -133,7 +133,7 @@ def _rank_correlation(a: np.ndarray, b: np.ndarray) -> float:
     return float(np.asarray(spearmanr(a, b))[0])
 
 
-def _each(function: Any, *arrays: np.ndarray) -> Any:
+def _each(function: Any, *arrays: Any) -> Any:
     return predict(jax.tree_util.Partial(function), list(zip(*arrays, strict=True)), _mapped)
 
 

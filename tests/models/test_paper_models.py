@@ -56,7 +56,7 @@ def test_the_shipped_alexnets_agree_with_the_cascade(photo, clean):
     points = jax.jit(model.locate)(photo, box)
     assert np.linalg.norm(points - ops.five_points(clean.landmarks[0]), axis=1).max() < 0.05 * (box[2] - box[0])
     np.testing.assert_allclose(
-        model.locate(photo[20:, 30:] / 255, box - np.array([30, 20] * 2)), points - np.array([30, 20]), atol=0.02
+        model.locate(photo[20:, 30:] / 255, box - np.array([30, 20] * 2)), points - np.array([[30, 20]]), atol=0.02
     )
 
 

@@ -33,7 +33,7 @@ def test_ferns_learn_to_find_a_face_and_obey_the_constraint(tmp_path, rng, photo
     save_model(fit_ferns(images[4:], shapes[4:], config, Boosting(prior=10)), tmp_path / "ferns.safetensors")
     model, true = load_model(FernCascade, tmp_path / "ferns.safetensors"), shapes[:4]
     low, high = true.min(axis=1), true.max(axis=1)
-    start, boxes = low[:, None] + model.mean[...] * (high - low)[:, None], np.c_[low, high]
+    start, boxes = low[:, None] + model.mean[...][None] * (high - low)[:, None], np.c_[low, high]
     before, after = (jax.vmap(ops.nme_outer_eyes)(found, true) for found in (start, jax.vmap(model)(images[:4], boxes)))
     assert after.mean() < 0.5 * before.mean()
     constrained = jax.vmap(model, (None, None, 0))(images[0], boxes[0], np.eye(3))

@@ -146,7 +146,7 @@ def test_the_pose_task_recovers_the_poses_of_its_own_shape(rng, networks):
     mean, modes = np.asarray(networks.pose.mean[...]), np.asarray(networks.pose.modes[...])
     mean = (mean + mean[ops.MIRROR] * [-1, 1, 1]) / 2
     poses = rng.uniform(-40, 40, (10, 3))
-    shapes = np.stack([(mean @ ops.pose_to_rotation(ops.Pose(*pose)).T)[:, :2] * np.array([9, -9]) for pose in poses])
+    shapes = np.stack([(mean @ ops.pose_to_rotation(ops.Pose(*pose)).T)[:, :2] * np.array([[9, -9]]) for pose in poses])
     task = PoseTask(networks.pose.config, MorphableShape(mean, modes, 0 * modes), (shapes, poses), (shapes, poses), 0)
     model = task.build(nnx.Rngs(0))
     assert losses(task, model)["rotation"] < 0.01

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-_OVERSHOOT = 0.5
-"""Floats may leave 0 to 1 by this much, as after added noise or sharpening, and are clipped."""
+from jaxface.io.pixel_range import require_unit_range
+
 _PATCH = np.ones((5, 5), np.uint8)
 
 
@@ -37,10 +37,5 @@ def _to_bytes(array: np.ndarray) -> np.ndarray:
     if "float" not in array.dtype.name:
         raise ValueError(f"pixels must be uint8, uint16 or floats from 0 to 1; got {array.dtype}")
     array = array.astype(np.float32, copy=False)
-    low, high = array.min(), array.max()
-    if not np.isfinite([low, high]).all():
-        raise ValueError("the image holds NaN or infinite values")
-    if low < -_OVERSHOOT or high > 1 + _OVERSHOOT:
-        advice = "divide by 255" if low >= 0 and high <= 255 else "rescale them"
-        raise ValueError(f"float pixels must run from 0 to 1, got {low:g} to {high:g}; {advice}")
+    require_unit_range(array)
     return (np.clip(array, 0, 1) * 255 + 0.5).astype(np.uint8)
