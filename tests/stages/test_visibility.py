@@ -63,13 +63,13 @@ def test_the_shipped_network_agrees_with_the_training_targets(clean, photo, rng)
 
 
 def test_two_of_five_mouths_in_a_clip_are_hidden(data):
-    """One is behind a phone. The other is lost in the dark lower half of a face 24 pixels wide."""
+    """One face is mostly behind a phone. The other is lost in the dark lower half of a face 24 pixels wide."""
     frames = list(jaxface.analyze_video(Path(data, "media", "group_indoor.mp4")))
     states = {}
     for frame in frames:
         for number, state in zip(frame.ids, frame.faces.mouth_state_names, strict=True):
             states.setdefault(number, []).append(state == "hidden")
-    *clear, dark, behind_a_phone = sorted(np.mean(calls) for calls in states.values() if len(calls) > 40)
+    *clear, dark, behind_a_phone = sorted(np.mean(calls) for calls in states.values())
     assert dark > 0.75
     assert behind_a_phone > 0.9
     assert max(clear) < 0.1
