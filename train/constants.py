@@ -17,10 +17,10 @@ from jaxface.models.storage import SHIPPED, read_constants, save_constants
 from jaxface.stages.presets import CONSTANTS
 from jaxface.training.constants import fit_confidence, fit_expression_frame, fit_score, fit_trusts
 from jaxface.training.run_folder import read_results
-from jaxface.training.script import experiment_parser
+from jaxface.training.script import base_parser
 from jaxface.training.tasks.detector.reframing import reframed
 
-parser = experiment_parser(__doc__)
+parser = base_parser(__doc__)
 parser.add_argument("--mouth", type=Path, metavar="RUN")
 arguments = parser.parse_args()
 data, every, rng = arguments.data, 12 if arguments.quick else 1, np.random.default_rng(7)

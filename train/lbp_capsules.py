@@ -6,9 +6,9 @@ split and 200 epochs, from random weights.
 
 from jaxface.papers.lbp_capsules import run_experiment
 from jaxface.papers.lbp_capsules.experiment import VARIANTS
-from jaxface.training.script import experiment_parser
+from jaxface.training.script import base_parser
 
-parser = experiment_parser(__doc__)
+parser = base_parser(__doc__)
 parser.add_argument("--protocol", choices=["fer+", "ck+", "raf-db"], default="fer+", type=str.lower)
 parser.add_argument("--networks", nargs="+", choices=VARIANTS, default=list(VARIANTS))
 parser.add_argument("--backbone-weights", help="the ResNet-18 to start from: a .safetensors file, or timm/NAME")

@@ -1,6 +1,6 @@
 """Shi et al.'s mouth-state classifier and constraint, with a cascade of ferns and with the default one, on 300-W."""
 
 from jaxface.papers.mouth_constraint import run_experiment
-from jaxface.training.script import experiment_parser
+from jaxface.training.script import base_parser
 
-run_experiment(**vars(experiment_parser(__doc__).parse_args()))
+run_experiment(**vars(base_parser(__doc__).parse_args()))

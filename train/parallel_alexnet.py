@@ -4,6 +4,6 @@ The shipped weights are the run in OUT/both with the least validation error.
 """
 
 from jaxface.papers.parallel_alexnet import run_experiment
-from jaxface.training.script import experiment_parser
+from jaxface.training.script import base_parser
 
-run_experiment(**vars(experiment_parser(__doc__).parse_args()))
+run_experiment(**vars(base_parser(__doc__).parse_args()))

@@ -4,6 +4,6 @@ OUT/best.safetensors is the regression that `--frontal` uses, shipped as persona
 """
 
 from jaxface.papers.pose_from_3d_model import run_experiment
-from jaxface.training.script import experiment_parser
+from jaxface.training.script import base_parser
 
-run_experiment(**vars(experiment_parser(__doc__).parse_args()))
+run_experiment(**vars(base_parser(__doc__).parse_args()))

@@ -6,9 +6,9 @@ trains the whole of its three backbones. The paper gives no schedule.
 
 from jaxface.models.backbones import BACKBONES
 from jaxface.papers.tree_softmax import run_experiment
-from jaxface.training.script import experiment_parser
+from jaxface.training.script import base_parser
 
-parser = experiment_parser(__doc__)
+parser = base_parser(__doc__)
 parser.add_argument("--protocol", choices=["ravdess", "ck+", "palsy"], default="ravdess", type=str.lower)
 parser.add_argument("--backbones", nargs="+", choices=BACKBONES)
 parser.add_argument("--backbone-weights", help="for one backbone: a .safetensors file, or timm/NAME")
