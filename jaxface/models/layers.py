@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from jaxface.models.convolution import Padding, convolve, convolve_for_training
+from jaxface.models.convolution import Padding, convolve
 from jaxface.models.mixed_convolution import convolve_mixed
 
 
@@ -20,11 +20,10 @@ class Conv(nnx.Module):
         self.kernel = nnx.Param(random_kernel(rngs, (kernel, kernel, inputs, outputs)) * 2**0.5)
         self.bias = nnx.Param(jnp.zeros(outputs))
         self.stride, self.padding = stride, padding
-        self.deterministic = False
         self.compute_dtype = jnp.float32
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        return _convolve(self, x, training=not self.deterministic) + self.bias[...][None, None, None]
+        return _convolve(self, x) + self.bias[...][None, None, None]
 
 
 class ConvNorm(nnx.Module):
@@ -51,7 +50,7 @@ class ConvNorm(nnx.Module):
         """Of the convolution alone. Mixed-precision training sets bfloat16."""
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        x = _convolve(self, x, training=not self.norm.use_running_average)
+        x = _convolve(self, x)
         x = _normalise_as_stored(self.norm, x) if self.norm.use_running_average else self.norm(x)
         return x if self.linear else jax.nn.relu(x)
 
@@ -63,9 +62,8 @@ def _normalise_as_stored(norm: Any, x: jax.Array) -> jax.Array:
     return (x - mean[None, None, None]) * factor[None, None, None] + norm.bias[...][None, None, None]
 
 
-def _convolve(layer: Conv | ConvNorm, x: jax.Array, *, training: bool) -> jax.Array:
-    exact = convolve_for_training if training else convolve
-    convolution = convolve_mixed if layer.compute_dtype == jnp.bfloat16 else exact
+def _convolve(layer: Conv | ConvNorm, x: jax.Array) -> jax.Array:
+    convolution = convolve_mixed if layer.compute_dtype == jnp.bfloat16 else convolve
     return convolution(x.astype(jnp.float32), jnp.asarray(layer.kernel[...], jnp.float32), layer.stride, layer.padding)
 
 

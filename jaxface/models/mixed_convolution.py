@@ -10,7 +10,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 
-from jaxface.models.convolution import Padding, convolve, convolve_for_training
+from jaxface.models.convolution import Padding, convolve, neighbourhoods
 
 _CHUNK_PIXELS = 800
 """So that a chunk's neighbourhoods stay in cache."""
@@ -18,13 +18,13 @@ _Pair = tuple[jax.Array, jax.Array]
 
 
 def convolve_mixed(x: jax.Array, kernel: jax.Array, stride: int, padding: Padding = None) -> jax.Array:
-    """As `convolve_for_training`."""
+    """As `convolve`, but with no forward-mode derivative."""
 
     def plain(x: jax.Array, kernel: jax.Array) -> jax.Array:
         return convolve(x.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16), stride, padding).astype(jnp.float32)
 
     suits = kernel.shape[:2] == (3, 3) and stride == 1 and padding in (None, (1, 1))
-    on_cpu = _as_product if suits else partial(convolve_for_training, stride=stride, padding=padding)
+    on_cpu = _as_product if suits else partial(convolve, stride=stride, padding=padding)
     return jax.lax.platform_dependent(x, kernel, cpu=on_cpu, default=plain)
 
 
@@ -66,10 +66,8 @@ def _product(left_bits: jax.Array, right_bits: jax.Array) -> jax.Array:
 
 def _neighbourhoods(x: jax.Array) -> jax.Array:
     """The bits of each pixel's 3x3 square: (pixels, 9 * channels)."""
-    _, height, width, channels = x.shape
     padded = jax.lax.optimization_barrier(jnp.pad(_bits(x), ((0, 0), (1, 1), (1, 1), (0, 0))))
-    shifted = [padded[:, row : row + height, column : column + width] for row in range(3) for column in range(3)]
-    return jnp.concatenate(shifted, axis=-1).reshape(-1, 9 * channels)
+    return neighbourhoods(padded, (3, 3)).reshape(-1, 9 * x.shape[3])
 
 
 def _chunks(x: jax.Array) -> jax.Array:

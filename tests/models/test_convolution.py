@@ -3,33 +3,33 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxface.models.convolution import convolve, convolve_for_training
+from jaxface.models.convolution import convolve
 from jaxface.models.mixed_convolution import convolve_mixed
 
 
 @pytest.mark.parametrize(
-    ("batch", "height", "size", "stride", "padding"),
+    ("shape", "size", "stride", "padding"),
     [
-        (8, 6, (3, 3), 1, None),
-        (8, 6, (3, 3), 2, None),
-        (3, 7, (3, 3), 2, None),
-        (6, 6, (4, 4), 2, None),
-        (1, 6, (1, 1), 1, None),
-        (4, 16, (7, 7), 2, (3, 3)),
-        (4, 12, (9, 9), 2, (0, 0)),
-        (4, 7, (3, 3), 2, (1, 1)),
-        (4, 6, (1, 1), 2, (0, 0)),
-        (4, 6, (1, 7), 1, (0, 3)),
+        ((2, 2), (3, 3), 1, None),
+        ((4, 4), (3, 3), 2, None),
+        ((3, 7), (3, 3), 2, (1, 1)),
+        ((7, 8), (4, 4), 2, (0, 0)),
+        ((2, 3), (1, 7), 1, (0, 3)),
     ],
 )
-def test_the_faster_gradient_is_xlas_own(rng, batch, height, size, stride, padding):
-    x, kernel = rng.normal(size=(batch, height, 10, 3)), rng.normal(size=(*size, 3, 5))
-    plain, faster = (
-        jax.jit(jax.grad(lambda x, k, f=f: jnp.sin(f(x, k, stride, padding)).sum(), (0, 1)))(x, kernel)
-        for f in (convolve, convolve_for_training)
+def test_on_small_maps_a_product_gives_xlas_convolution(rng, shape, size, stride, padding):
+    def xlas(x, kernel):
+        pads = "SAME" if padding is None else [(side, side) for side in padding]
+        return jax.lax.conv_general_dilated(x, kernel, (stride,) * 2, pads, dimension_numbers=("NHWC", "HWIO", "NHWC"))
+
+    x, kernel = rng.normal(size=(2, *shape, 3)), rng.normal(size=(*size, 3, 5))
+    expected, got = (
+        jax.jit(jax.grad(lambda x, k, f=f: jnp.sin(f(x, k)).sum(), (0, 1))).trace(x, kernel)
+        for f in (xlas, lambda x, k: convolve(x, k, stride, padding))
     )
-    for expected, got in zip(plain, faster, strict=True):
-        np.testing.assert_allclose(got, expected, atol=1e-3)
+    assert "conv_general" not in str(got.jaxpr)
+    for ours, theirs in zip(*(f.lower().compile()(x, kernel) for f in (got, expected)), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
 @pytest.mark.parametrize(
