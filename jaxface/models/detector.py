@@ -1,4 +1,4 @@
-"""The face detector: a small feature pyramid that marks faces from 12 to 128 pixels."""
+"""The face detector: a small feature pyramid that marks faces from 10 to 128 pixels, at any roll."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from flax import nnx
 from jaxface.models.layers import ConvNorm, Down, Up, fold_pixels
 
 STRIDES = (8, 16)
-SMALLEST_FACE, LARGEST_FACE = 12, 128
+SMALLEST_FACE, LARGEST_FACE = 10, 128
 """In the network's pixels, as the root of the box's area."""
 
 

@@ -21,6 +21,14 @@ def move_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def warp(image: np.ndarray, matrix: np.ndarray, size: int, *, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
     """Apply `matrix`. A strong reduction is first done by halving, so that it does not alias."""
+    if np.hypot(*matrix[0, :2]) < 0.55 and image.size > 12 * size**2:  # only the part that is seen is halved
+        seen = move_points(
+            cv2.invertAffineTransform(matrix), np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * (size + 4) - 2
+        )
+        left, top = np.clip(seen.min(axis=0), 0, np.array(image.shape[1::-1]) - 1).astype(int)
+        right, bottom = np.maximum(seen.max(axis=0), [left, top]).astype(int) + 2
+        image = image[top:bottom, left:right]
+        matrix = np.column_stack([matrix[:, :2], move_points(matrix, np.array([left, top]))])
     while np.hypot(*matrix[0, :2]) < 0.55 and min(image.shape[:2]) >= 4:
         height, width = image.shape[0] // 2, image.shape[1] // 2
         image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)

@@ -17,7 +17,7 @@ from jaxface.models.detector import DetectorConfig, DetectorNet
 from jaxface.models.expression import ExpressionConfig
 from jaxface.training import augment
 from jaxface.training.tasks.detector.reframing import reframed
-from jaxface.training.tasks.detector.samples import face_scene, photo_scene
+from jaxface.training.tasks.detector.scenes import face_scene, photo_scene
 from jaxface.training.tasks.detector.task import DetectorTask
 from jaxface.training.tasks.expression.steady_task import SteadyExpressionTask, restage
 from jaxface.training.tasks.expression.task import ExpressionTask

@@ -19,7 +19,7 @@ from jaxface.training.image_store import store_images
 from jaxface.training.loop import train
 from jaxface.training.options import Options, hold_out_photos
 from jaxface.training.run_folder import refuse_other_run
-from jaxface.training.tasks.detector.samples import photo_scene
+from jaxface.training.tasks.detector.scenes import photo_scene
 from jaxface.training.tasks.detector.task import DetectorTask
 
 _LONGEST_SIDE = 1024
@@ -35,9 +35,6 @@ def train_detector(root: Path, out: Path, options: Options) -> Outcome:
     held, photos = hold_out_photos([str(photo.path) for photo in data.records], options.seed), []
     images = store_images(_reduced(data, photos), out)
     scenes = list(map(photo_scene, photos, images))
-    if not any(scene.downs.any() for scene in scenes):
-        # Boxes do not tell the roll. Most faces are upright, and without a target the network would lose it.
-        scenes = [replace(scene, downs=scene.downs + np.array([0, 1])) for scene in scenes]
     shipped, validation = load().networks.detector, list(compress(scenes, held))
     task = DetectorTask(shipped.config, [(1, list(compress(scenes, ~held)))], validation)
     contest = Contest(task, shipped)

@@ -1,16 +1,14 @@
 """Random crops for the detector, and what each of its cells should say about them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
-import jax
 import numpy as np
 
-from jaxface import ops
-from jaxface.data.records import LabelledFace, LabelledPhoto
-from jaxface.io.photos import read_photo
 from jaxface.models.detector import LARGEST_FACE, SMALLEST_FACE, cell_grid
 from jaxface.training import augment
+from jaxface.training.tasks.detector.scenes import LABELS, Scene
 
 CROP_SIZE = 160
 _CELLS, _STRIDES = cell_grid(CROP_SIZE, CROP_SIZE)
@@ -21,94 +19,67 @@ _TOLERATED = np.where(_FINE[:, None], [0, 60], [24, 1.7 * LARGEST_FACE])
 """Faces that a cell may mark or not."""
 
 
-@dataclass(frozen=True)
-class Scene:
-    """A decoded photo and its faces, each with a centre, an extent along its own axes and a roll."""
-
-    image: np.ndarray
-    centres: np.ndarray
-    extents: np.ndarray
-    downs: np.ndarray
-    """Unit vectors, or zero where the roll is not known."""
-    sure: np.ndarray
-    complete: bool
-    """Whether every face has a label, so that the rest is known to be background."""
-
-    @property
-    def sizes(self) -> np.ndarray:
-        return np.sqrt(self.extents.prod(axis=1))
-
-
-def photo_scene(photo: LabelledPhoto, image: np.ndarray) -> Scene:
-    boxes = np.concatenate([photo.boxes, photo.doubtful])
-    downs = np.zeros((len(boxes), 2))
-    downs[: len(photo.points)] = np.nan_to_num(five_point_down(photo.points))
-    centres, extents = (boxes[:, :2] + boxes[:, 2:]) / 2, np.maximum(boxes[:, 2:] - boxes[:, :2], 1)
-    return Scene(image, centres, extents, downs, np.arange(len(boxes)) < len(photo.boxes), True)
-
-
-def face_scene(face: LabelledFace) -> Scene:
-    """A scene from a face with 68 points."""
-    centre, extent, down = (np.asarray(part)[None] for part in _turned_box(face.points))
-    return Scene(read_photo(face.path), centre, extent, down, np.ones(1, bool), False)
-
-
-def five_point_down(points: np.ndarray) -> np.ndarray:
-    """`ops.face_down` as nearly as five points (..., 5, 2) give it."""
-    eyes = points[..., 1, :] - points[..., 0, :]
-    midline = points[..., 3:, :].mean(axis=-2) - points[..., :2, :].mean(axis=-2)
-    down = midline + 0.8 * eyes[..., ::-1] * [-1, 1]
-    return down / np.linalg.norm(down, axis=-1, keepdims=True)
-
-
-@jax.jit
-def _turned_box(shape: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-    view = ops.face_view(shape)
-    from_level = ops.view_transform(view._replace(side=jax.numpy.ones(())), 1)
-    corners = ops.face_box(ops.transform_points(ops.invert_transform(from_level), shape)).reshape(2, 2)
-    return ops.transform_points(from_level, corners.mean(axis=0)), corners[1] - corners[0], view.down
-
-
 def draw_sample(rng: np.random.Generator, scene: Scene) -> dict[str, np.ndarray]:
     """A crop of `scene` and its targets."""
-    centre, scale = _choose_crop(rng, scene)
-    angle = rng.uniform(-1.15, 1.15) if rng.random() < 0.3 else rng.normal(0, 0.1)
-    matrix = augment.view_matrix(centre, CROP_SIZE / scale, angle, CROP_SIZE, mirror=rng.random() < 0.5)
-    image = augment.warp(scene.image, matrix, CROP_SIZE)
-    moved = replace(
-        scene,
-        centres=augment.move_points(matrix, scene.centres),
-        extents=scene.extents * scale,
-        downs=scene.downs @ matrix[:, :2].T / scale,
-    )
+    crop = _crop(rng, scene, CROP_SIZE)
+    return {"image": crop.image, **_targets(crop)}
+
+
+def draw_mosaic(rng: np.random.Generator, scenes: Sequence[Scene]) -> dict[str, np.ndarray]:
+    """Small crops of four complete scenes side by side, so that a step sees more faces."""
+    half = CROP_SIZE // 2
+    crops = [_crop(rng, scene, half) for scene in scenes]
+    crops = [replace(c, centres=c.centres + half * np.array([i % 2, i // 2])) for i, c in enumerate(crops)]
+    image = np.vstack([np.hstack([crop.image for crop in row]) for row in (crops[:2], crops[2:])])
+    labels = {name: np.concatenate([getattr(crop, name) for crop in crops]) for name in LABELS}
+    return {"image": image, **_targets(Scene(image, **labels, complete=True))}
+
+
+def _crop(rng: np.random.Generator, scene: Scene, size: int) -> Scene:
+    (centre, scale), angle = _choose_crop(rng, scene, size), _choose_angle(rng)
+    matrix = augment.view_matrix(centre, size / scale, angle, size, mirror=rng.random() < 0.5)
+    image = augment.warp(scene.image, matrix, size)
+    centres, downs = augment.move_points(matrix, scene.centres), scene.downs @ matrix[:, :2].T / scale
+    beyond = np.abs(centres - size / 2).max(axis=1) - size / 2
+    moved = Scene(image, centres, scene.extents * scale, downs, scene.sure & (beyond < 0), scene.complete)
+    moved = moved.with_only(beyond < 0.5 * moved.sizes) if scene.complete else moved
     if not scene.complete and abs(angle) < 0.3 and rng.random() < 0.3:
         side = 0.85 * moved.extents[0, 1]
         image = augment.hold_before(rng, image, moved.centres[0] + 0.1 * side * moved.downs[0], side)
-    elif rng.random() < 0.25:
+    elif size == CROP_SIZE and rng.random() < 0.15:
         moved = _pass_before(rng, image, moved)
     if rng.random() < 0.06:  # stage light, paint and print
         image = cv2.transform(image, np.diag(np.exp(-rng.uniform(0, 1.2, 3)) * 1.4))
-    # Large faces are blurred further: one that is out of focus is still a face.
-    image = augment.spoil(
-        rng, augment.recolour(rng, image), max_blur=float(np.clip(moved.sizes.min(initial=99) / 25, 1.2, 3))
-    )
-    if rng.random() < 0.2:
+    if rng.random() < 0.6:  # large faces are blurred further: one that is out of focus is still a face
+        blur = float(np.clip(moved.sizes.min(initial=99) / 25, 0.8, 3))
+        image = augment.spoil(rng, augment.recolour(rng, image), max_blur=blur)
+    if size == CROP_SIZE and rng.random() < (0.1 if scene.complete else 0.2):
         moved = _end_photo(rng, image, moved)
-    return {"image": image, **_targets(moved)}
+    return replace(moved, image=image)
 
 
-def _choose_crop(rng: np.random.Generator, scene: Scene) -> tuple[np.ndarray, float]:
-    if not scene.sure.any() or (scene.complete and rng.random() < 0.22):
-        return rng.uniform(0.2, 0.8, 2) * scene.image.shape[1::-1], float(np.exp(rng.uniform(-1.2, 0.7)))
-    sizes = scene.sizes * scene.sure
-    face = rng.choice(len(sizes), p=np.float64(sizes) / np.float64(sizes).sum())
+def _choose_angle(rng: np.random.Generator) -> float:
+    """Most photos are upright, and most of the others lie on a side."""
+    if (kind := rng.random()) < 0.24:
+        return rng.uniform(-np.pi, np.pi)
+    return rng.normal(0, 0.1) + (rng.integers(1, 4) * np.pi / 2 if kind < 0.42 else 0)
+
+
+def _choose_crop(rng: np.random.Generator, scene: Scene, size: int) -> tuple[np.ndarray, float]:
+    if not scene.sure.any() or (scene.complete and rng.random() < 0.15):
+        scale = size / min(scene.image.shape[:2]) * np.exp(rng.uniform(-0.3, 2.0 if len(scene.sure) else 1.1))
+        return rng.uniform(0.2, 0.8, 2) * scene.image.shape[1::-1], float(scale)
+    sizes = scene.sizes
+    chances = np.float64(np.minimum(sizes, 40) * scene.sure)
+    face = rng.choice(len(sizes), p=chances / chances.sum())
     if not scene.complete and rng.random() < 0.1:  # so close that eyes and mouths must not pass for faces
         return scene.centres[face] + rng.normal(0, 0.25 * sizes[face], 2), rng.uniform(220, 600) / sizes[face]
-    largest = np.clip(2.5 * sizes[face], 20, 1.15 * LARGEST_FACE)
+    largest = np.clip(1.5 * sizes[face], 14, 1.15 * LARGEST_FACE if size == CROP_SIZE else size / 2)
     # A photo that is shrunk far below the crop's size wastes it.
-    smallest = np.clip(0.6 * CROP_SIZE * sizes[face] / min(scene.image.shape[:2]), SMALLEST_FACE + 1, largest)
+    smallest = max(0.6 * size * sizes[face] / min(scene.image.shape[:2]), (SMALLEST_FACE + 1) * size / 120)
+    smallest = np.clip(smallest, SMALLEST_FACE + 1, largest)
     scale = np.exp(rng.uniform(np.log(smallest), np.log(largest))) / sizes[face]
-    return scene.centres[face] + rng.uniform(-0.3, 0.3, 2) * CROP_SIZE / scale, scale
+    return scene.centres[face] + rng.uniform(-0.3, 0.3, 2) * size / scale, scale
 
 
 def _pass_before(rng: np.random.Generator, image: np.ndarray, scene: Scene) -> Scene:
@@ -158,8 +129,7 @@ def _targets(scene: Scene) -> dict[str, np.ndarray]:
     offsets = _CELLS[:, None] - scene.centres[None]
     distance = np.hypot(offsets[..., 0], offsets[..., 1])
     reach = distance / np.maximum(0.75 * _STRIDES[:, None], 0.2 * sizes)
-    inside = (np.abs(scene.centres - CROP_SIZE / 2) < CROP_SIZE / 2).all(axis=1)
-    marks = (reach < 1) & (sizes >= _SIZES[:, :1]) & (sizes <= _SIZES[:, 1:]) & (scene.sure & inside)[None]
+    marks = (reach < 1) & (sizes >= _SIZES[:, :1]) & (sizes <= _SIZES[:, 1:]) & scene.sure[None]
     either = ((reach < 1.5) & (sizes >= _TOLERATED[:, :1]) & (sizes <= _TOLERATED[:, 1:])).any(axis=1)
     if not scene.complete:
         either |= distance[:, 0] > 0.7 * sizes[0, 0]

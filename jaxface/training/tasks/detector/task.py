@@ -16,9 +16,10 @@ from jaxface.runtime.batching import predict, stack
 from jaxface.training.batches import Mixture, draw
 from jaxface.training.options import rounds_of
 from jaxface.training.task import Batch
-from jaxface.training.tasks.detector.samples import Scene, draw_sample
+from jaxface.training.tasks.detector.samples import draw_mosaic, draw_sample
+from jaxface.training.tasks.detector.scenes import Scene
 
-_CROPS = 4
+_CROPS, _MOSAIC_SHARE = 4, 0.35
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,10 @@ class DetectorTask:
         return DetectorNet(self.config, rngs=rngs)
 
     def batch(self, rng: np.random.Generator, size: int) -> Batch:
-        return stack([draw_sample(rng, scene) for scene in draw(rng, self.training, size)])
+        complete = [(share, pool) for share, pool in self.training if pool[0].complete]
+        mosaics = round(_MOSAIC_SHARE * size) if complete else 0
+        samples = [draw_mosaic(rng, draw(rng, complete, 4)) for _ in range(mosaics)]
+        return stack(samples + [draw_sample(rng, scene) for scene in draw(rng, self.training, size - mosaics)])
 
     def loss(self, model: DetectorNet, batch: Batch) -> dict[str, jax.Array]:
         return _loss(model(batch["image"] / 255), batch)
@@ -71,5 +75,6 @@ def _loss(cells: Cells, batch: Batch) -> dict[str, jax.Array]:
     face = jnp.sum(batch["counted"] * ops.focal_loss(cells.logit, positive)) / jnp.maximum(positive.sum(), 1)
     shift = safe.norm(cells.centre - batch["centre"]) * jnp.exp(-batch["log_extent"].mean(axis=-1))
     stretch = jnp.abs(cells.log_extent - batch["log_extent"]).mean(axis=-1)
-    roll = ops.masked_mean(safe.norm(cells.down - batch["down"]), positive * safe.norm(batch["down"]))
-    return {"face": 2 * face, "box": ops.masked_mean(1.5 * shift + stretch, positive), "roll": 0.5 * roll}
+    known = safe.norm(batch["down"])
+    roll = ops.masked_mean(safe.norm(cells.down - safe.divide(batch["down"], known[..., None])), positive * known)
+    return {"face": 2 * face, "box": ops.masked_mean(1.5 * shift + stretch, positive), "roll": 0.7 * roll}

@@ -14,7 +14,7 @@ from jaxface.models.eyes import EYE, OTHER_EYE, EyeConfig
 from jaxface.models.landmarks import StageConfig
 from jaxface.ops.shapes import MIRROR_FIVE
 from jaxface.training import augment
-from jaxface.training.tasks.detector.samples import five_point_down
+from jaxface.training.tasks.detector.scenes import five_point_down
 
 
 @dataclass(frozen=True)
