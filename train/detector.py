@@ -37,8 +37,8 @@ shapes = guess_shapes(np.stack([face.points for face in five]), np.stack([face.p
 task = DetectorTask(
     DetectorConfig(),
     training=[
-        (0.64, [scene for scene in scenes(photos) for _ in range(1 + min(int(np.sum(scene.sizes > 12) ** 0.5), 6))]),
-        (0.08, scenes(animals)),
+        (0.67, [scene for scene in scenes(photos) for _ in range(1 + min(int(np.sum(scene.sizes > 12) ** 0.5), 6))]),
+        (0.05, scenes(animals)),
         (0.09, [face_scene(face) for face in close]),
         (0.06, [face_scene(replace(face, points=shape)) for face, shape in zip(five, shapes, strict=True)]),
         (0.05, [face_scene(face) for face in turned]),
@@ -46,5 +46,5 @@ task = DetectorTask(
     ],
     validation=[*scenes(held_photos), *map(face_scene, held_close[::4] + held_turned[::6])],
 )
-config = TrainConfig(steps=30000, batch_size=32, learning_rate=4e-3, checkpoint_every=2000)
+config = TrainConfig(steps=32000, batch_size=32, learning_rate=4e-3, checkpoint_every=2000)
 print(arguments.train(task, config, earlier=[(24000, 5e-3), (20000, 3e-3), (24000, 3e-3)]))
