@@ -69,8 +69,8 @@ def _choose_crop(rng: np.random.Generator, scene: Scene, size: int) -> tuple[np.
     if not scene.sure.any() or (scene.complete and rng.random() < 0.15):
         scale = size / min(scene.image.shape[:2]) * np.exp(rng.uniform(-0.3, 2.0 if len(scene.sure) else 1.1))
         return rng.uniform(0.2, 0.8, 2) * scene.image.shape[1::-1], float(scale)
-    sizes = scene.sizes
-    chances = np.float64(np.minimum(sizes, 40) * scene.sure)
+    sizes = scene.sizes.astype(float)
+    chances = np.minimum(sizes, 40) * scene.sure
     face = rng.choice(len(sizes), p=chances / chances.sum())
     if not scene.complete and rng.random() < 0.1:  # so close that eyes and mouths must not pass for faces
         return scene.centres[face] + rng.normal(0, 0.25 * sizes[face], 2), rng.uniform(220, 600) / sizes[face]
