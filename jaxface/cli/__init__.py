@@ -83,6 +83,10 @@ def analyze_inputs(  # importing the module `analyze` would replace a function o
     min_score: Annotated[
         float | None, typer.Option(metavar="P", help="Report faces above this score. Default: 0.5.")
     ] = None,
+    min_face: Annotated[
+        float | None,
+        typer.Option(metavar="PX", help="The smallest face to look for. Default: 20, and up to 32 in large pictures."),
+    ] = None,
     outputs: Annotated[
         str | None, typer.Option(metavar="NAMES", help="Boxes, landmarks and only these, such as pose,mouth.")
     ] = None,
@@ -117,7 +121,13 @@ def analyze_inputs(  # importing the module `analyze` would replace a function o
 
     model = model.lower() if model.lower() in ("fast", "accurate") else model
     choices = {"model": model, "detector": detector, "landmarks": landmarks, "expression": expression}
-    choices |= {"frontal": frontal, "neutral": neutral, "outputs": outputs, "min_score": min_score}
+    choices |= {
+        "frontal": frontal,
+        "neutral": neutral,
+        "outputs": outputs,
+        "min_score": min_score,
+        "min_face": min_face,
+    }
     selection, tracking = Selection(start, end, every, frames), {"smooth": smooth, "track": track}
     raise typer.Exit(run(Job(inputs, output, draw, crops, choices, selection, tracking, largest, resume)))
 

@@ -1,9 +1,11 @@
 """Resampling of images. Everything outside an image is black."""
 
+import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Real
 
 from jaxface.ops.meshes import on_any_mesh
@@ -51,15 +53,34 @@ def resize_window(
 
 def footprints(origin: Any, extent: Any, shape: tuple[int, int], size: tuple[int, ...], xp: Any = jnp) -> list[Any]:
     """`resize_window` on an image of `size`, as a matrix (outputs, inputs) for rows and one for columns."""
+    return [_weights(origin, extent, shape, axis, xp.arange(size[axis])[None], xp) for axis in range(2)]
+
+
+def resize_whole(image: Any, shape: tuple[int, int], xp: Any = jnp) -> Any:
+    """`resize_window` of a whole image, in a time that grows only with its pixels."""
+    extent = np.array(image.shape[1::-1])
+    for axis, (outputs, inputs) in enumerate(zip(shape, image.shape, strict=False)):
+        step = inputs / outputs
+        reach = math.ceil(1.5 * max(step, 1))
+        taps = ((np.arange(outputs) + 0.5) * step).astype(int)[:, None] + np.arange(-reach, reach + 1)
+        weights = _weights(np.zeros(2), extent, shape, axis, taps, np) * ((taps >= 0) & (taps < inputs))
+        image = sum(
+            xp.take(image, tap, axis, mode="clip") * np.expand_dims(weight, (1 - axis, 2))
+            for tap, weight in zip(taps.T, weights.T.astype(np.float32), strict=True)
+            if weight.any()
+        )
+    return image
+
+
+def _weights(origin: Any, extent: Any, shape: tuple[int, int], axis: int, inputs: Any, xp: Any) -> Any:
+    """What each output row (axis 0) or column takes from these `inputs` (outputs or 1, any number)."""
     steps, blocks = extent / xp.array(shape[::-1]), 2 ** xp.arange(1, 12)
     block = 2 ** xp.sum((steps.min() > blocks) & (extent[None] % blocks[:, None] == 0).all(axis=1))
-    widths, matrices = xp.where(steps.min() > 2 * block, steps, block), []
-    for axis, outputs, inputs in zip((1, 0), shape, size, strict=False):
-        places = xp.arange(inputs) + 0.5 - origin[axis]
-        places = xp.where(block > 1, (places // block + 0.5) * block, places)  # each counts as its block's centre
-        distance = xp.abs(((xp.arange(outputs) + 0.5) * steps[axis])[:, None] - places[None])
-        matrices.append(xp.clip(((widths[axis] + block) / 2 - distance) / block, 0, 1) / widths[axis])
-    return matrices
+    width = xp.where(steps.min() > 2 * block, steps[1 - axis], block)
+    places = inputs + 0.5 - origin[1 - axis]
+    places = xp.where(block > 1, (places // block + 0.5) * block, places)  # each counts as its block's centre
+    distance = xp.abs(((xp.arange(shape[axis]) + 0.5) * steps[1 - axis])[:, None] - places)
+    return xp.clip(((width + block) / 2 - distance) / block, 0, 1) / width
 
 
 @on_any_mesh

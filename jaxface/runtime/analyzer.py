@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -13,10 +14,10 @@ import numpy as np
 from jaxface import ops
 from jaxface.io.columns import Column
 from jaxface.runtime.batching import stack, unstack
-from jaxface.runtime.cutting import cut_canvas, cut_patch
+from jaxface.runtime.cutting import cut_patch, cut_tiles
 from jaxface.runtime.programs import Program
 from jaxface.stages import pipeline, presets, steps
-from jaxface.stages.canvas import place
+from jaxface.stages.canvas import levels
 from jaxface.stages.faces import Faces, assemble, columns_of
 from jaxface.stages.fingerprint import fingerprint, is_own
 from jaxface.stages.model import Model
@@ -122,7 +123,9 @@ class Analyzer:
         if (key := (step, canvas)) not in self._programs:
             stored_as = _identity(stage) if self._from_files else None
             # A user's stage may have changed since this analyzer was made, and is traced as it is now.
-            version = fingerprint(self.model, canvas) if not self._from_files and is_own(stage) else ""
+            version = (
+                fingerprint(self.model, [canvas] if canvas else ()) if not self._from_files and is_own(stage) else ""
+            )
             self.outdated |= version not in ("", self._version)
             self._programs[key] = Program(step, stage, version=version, stored_as=stored_as, **settings)
         return self._programs[key]
@@ -134,20 +137,24 @@ class _Batch:
     def __init__(self, analyzer: Analyzer, photos: Sequence[np.ndarray]) -> None:
         self._analyzer, self._photos = analyzer, photos
 
-    def propose(self, detector: Any) -> list[Candidates]:
-        placements = [place(*photo.shape[:2]) for photo in self._photos]
-        buckets, results = defaultdict(list), {}
-        for index, placement in enumerate(placements):
-            buckets[placement.canvas].append(index)
-        for (height, width), indices in buckets.items():
-            run = self._analyzer.program(
-                steps.propose, detector, (height, width), count=height * width // _PIXELS_PER_SLOT
-            )
-            canvases = ((cut_canvas(self._photos[index], placements[index]),) for index in indices)
-            found = run(canvases, max(1, _BATCH_PIXELS // (height * width)))
-            for index, slots in zip(indices, unstack(found), strict=True):
-                results[index] = placements[index].to_photo(_rows(slots, np.flatnonzero(slots.scores > 0)))
-        return [results[index] for index in range(len(placements))]
+    def propose(self, detector: Any, min_face: float | None) -> list[Candidates]:
+        buckets, parts = defaultdict(list), [[] for _ in self._photos]
+        for photo, found in zip(self._photos, parts, strict=True):
+            own = levels(photo.shape, min_face)
+            for level, tiles in zip(own, cut_tiles(photo, own), strict=True):
+                buckets[level.canvas].append((level, tiles, found))
+        for canvas, jobs in buckets.items():
+            pixels, start = math.prod(canvas), 0
+            run = self._analyzer.program(steps.propose, detector, canvas, count=pixels // _PIXELS_PER_SLOT)
+            results = run(((tile,) for _, tiles, _ in jobs for tile in tiles), max(1, _BATCH_PIXELS // pixels))
+            for level, _, found in jobs:
+                slots = level.to_photo(_rows(results, slice(start, start := start + len(level.corners))), min_face, np)
+                found.append(_rows(slots, np.flatnonzero(slots.scores > 0)))
+        return [found[0] if len(found) == 1 else self._merged(found) for found in parts]
+
+    def _merged(self, parts: Sequence[Candidates]) -> Candidates:
+        found = jax.tree.map(lambda *rows: np.concatenate(rows), *parts)
+        return _rows(found, self._analyzer.rank(found.boxes, found.scores, 0))
 
     def on_patches(self, step: Callable[..., Any], stage: Any, candidates: Sequence[Any], size: int) -> list[Any]:
         examples = (

@@ -1,6 +1,7 @@
-"""Canvases and patches cut on the host, as `ops.resize_window` cuts them on a device."""
+"""Tiles and patches cut on the host, as `ops.resize_window` cuts them on a device."""
 
 import math
+from collections.abc import Iterator, Sequence
 
 import cv2
 import jax
@@ -9,15 +10,24 @@ from numpy.typing import ArrayLike
 
 from jaxface import ops
 from jaxface.stages import alignment
-from jaxface.stages.canvas import Placement
+from jaxface.stages.canvas import Level
 from jaxface.stages.patch import PATCH_SIZE, Window, window_around
 
 _view_transform = jax.jit(ops.view_transform, static_argnums=1)
 
 
-def cut_canvas(photo: np.ndarray, placement: Placement) -> np.ndarray:
-    (rows, columns), (height, width) = placement.fitted, placement.canvas
-    return cv2.copyMakeBorder(_resize(photo, rows, columns), 0, height - rows, 0, width - columns, cv2.BORDER_CONSTANT)
+def cut_tiles(photo: np.ndarray, levels: Sequence[Level]) -> Iterator[Iterator[np.ndarray]]:
+    """The tiles of each level, cut as they are needed."""
+
+    def tiles(image: np.ndarray, level: Level) -> Iterator[np.ndarray]:
+        height, width = level.canvas
+        for top, left in level.corners:
+            part = image[top : top + height, left : left + width]
+            yield cv2.copyMakeBorder(part, 0, height - len(part), 0, width - part.shape[1], cv2.BORDER_CONSTANT)
+
+    for level in levels:
+        photo = _resize(photo, *level.fitted)
+        yield tiles(photo, level)
 
 
 def cut_patch(photo: np.ndarray, view: ops.View, size: int = PATCH_SIZE) -> tuple[np.ndarray, Window, ops.View]:

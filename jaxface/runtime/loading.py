@@ -40,6 +40,7 @@ def load(
     model: Folder = "fast",
     *,
     max_faces: int | None = None,
+    min_face: float | None = None,
     detector: Run = None,
     landmarks: Run = None,
     expression: Run = None,
@@ -48,10 +49,10 @@ def load(
 ) -> Model:
     """The shipped `"fast"` or `"accurate"` model, or the one that `save` wrote into a folder.
 
-    `max_faces` sets the slots of `model(image)`, 8 unless the model was saved with others. `detector`, `landmarks` and
-    `expression` each name a run of `jaxface train` to use in place of that stage. `frontal` is a photo of one person,
-    against whose 3D shape every face's pose is then measured. `neutral` is a photo of one person's resting face, from
-    which every face's blendshapes are then measured.
+    `max_faces` sets the slots of `model(image)`, 8 unless the model was saved with others. `min_face` is the smallest
+    face to look for, in pixels. `detector`, `landmarks` and `expression` each name a run of `jaxface train` to use in
+    place of that stage. `frontal` is a photo of one person, against whose 3D shape every face's pose is then measured.
+    `neutral` is a photo of one person's resting face, from which every face's blendshapes are then measured.
 
     >>> jaxface.load(max_faces=1).max_faces
     1
@@ -63,6 +64,7 @@ def load(
     recipe = read_recipe(model, {"detector": detector, "landmarks": landmarks, "expression": expression})
     loaded = _model_from(recipe)
     loaded = loaded if max_faces is None else replace(loaded, max_faces=max_faces)
+    loaded = loaded if min_face is None else replace(loaded, min_face=float(min_face))
     if frontal is None and neutral is None:
         return loaded
     return _for_person(loaded, get_analyzer(model, detector, landmarks, expression), frontal, neutral)
@@ -78,6 +80,7 @@ def get_analyzer(
     *,
     outputs: Names | None = None,
     min_score: float | None = None,
+    min_face: float | None = None,
 ) -> Analyzer:
     """The analyzer for these choices. It is kept for as long as their weights and their code stay the same."""
     refuse_forked_process()
@@ -90,7 +93,7 @@ def get_analyzer(
         raise ValueError(f"{given[0]}= goes with a model's name; for a Model, give it to jaxface.load")
     else:
         analyzer = _in_memory(model)
-    varied = _varied(analyzer, outputs, min_score)
+    varied = _varied(analyzer, outputs, min_score=min_score, min_face=min_face)
     if frontal is None and neutral is None:
         return varied
     if auto := is_auto(neutral):
@@ -190,13 +193,12 @@ def _in_memory(model: Model) -> Analyzer:
     return _kept(key, lambda: Analyzer(copy(), version))
 
 
-def _varied(analyzer: Analyzer, outputs: Names | None, min_score: float | None) -> Analyzer:
-    """The score is an argument of the compiled code, so another one compiles nothing."""
+def _varied(analyzer: Analyzer, outputs: Names | None, **limits: float | None) -> Analyzer:
+    """The limits are no part of the compiled code, so others compile nothing."""
     model = analyzer.model if outputs is None else analyzer.model.only(*_heads_named(outputs, analyzer.model))
-    model = model if min_score is None else replace(model, min_score=float(min_score))
-    if (key := (tuple(model.heads), model.min_score)) == (tuple(analyzer.model.heads), analyzer.model.min_score):
-        return analyzer
-    return _kept((analyzer, key), lambda: analyzer.running(model))
+    model = replace(model, **{name: float(value) for name, value in limits.items() if value is not None})
+    key, own = ((tuple(each.heads), each.min_score, each.min_face) for each in (model, analyzer.model))
+    return analyzer if key == own else _kept((analyzer, key), lambda: analyzer.running(model))
 
 
 def _heads_named(outputs: Names, model: Model) -> list[str]:

@@ -41,6 +41,7 @@ def analyze(
     boxes: ArrayLike | None = None,
     largest: bool = False,
     min_score: float | None = None,
+    min_face: float | None = None,
     outputs: Names | None = None,
     crops: Folder | None = None,
     detector: Run = None,
@@ -57,6 +58,7 @@ def analyze(
     - `boxes` (N, 4) skip the detector: each gives one face, in their order, as in `Model.measure`.
     - `largest` keeps only the face with the largest box.
     - `min_score` is the score above which a face is reported, in place of the model's own.
+    - `min_face` is the smallest face to look for, in pixels, as in `Model.min_face`. A larger one saves time.
     - `outputs` names the heads to run, such as `["pose"]` or `"pose,mouth"`, as in `Model.only`.
     - `crops` is a folder in which each face is saved as `align` frames it, named as by the command's `--crops`.
     - `detector`, `landmarks` and `expression` each name a run of `jaxface train` to use in place of that stage.
@@ -68,7 +70,15 @@ def analyze(
     """
     refuse_auto(neutral)
     analyzer = get_analyzer(
-        model, detector, landmarks, expression, frontal, neutral, outputs=outputs, min_score=min_score
+        model,
+        detector,
+        landmarks,
+        expression,
+        frontal,
+        neutral,
+        outputs=outputs,
+        min_score=min_score,
+        min_face=min_face,
     )
     folder, pixels = checked_folder(crops), to_rgb(photo)
     [faces] = analyzer([pixels], None if boxes is None else [checked_boxes(boxes, pixels.shape)])
@@ -82,6 +92,7 @@ def analyze_many(
     boxes: Iterable[ArrayLike] | None = None,
     largest: bool = False,
     min_score: float | None = None,
+    min_face: float | None = None,
     outputs: Names | None = None,
     crops: Folder | None = None,
     detector: Run = None,
@@ -104,7 +115,15 @@ def analyze_many(
     drawn = itertools.starmap(_drawn, enumerate(photos))
     refuse_auto(neutral)
     analyzer = get_analyzer(
-        model, detector, landmarks, expression, frontal, neutral, outputs=outputs, min_score=min_score
+        model,
+        detector,
+        landmarks,
+        expression,
+        frontal,
+        neutral,
+        outputs=outputs,
+        min_score=min_score,
+        min_face=min_face,
     )
     folder = checked_folder(crops)
     results = map_photos(analyzer, drawn, _read, functools.partial(_kept, largest=largest, folder=folder), boxes)

@@ -1,42 +1,85 @@
-"""The few image sizes that the detector is compiled for, and how a photo is fitted into one."""
+"""How a photo of any size reaches the detector: resized, and in tiles of the few sizes that it is compiled for."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxface import ops
 from jaxface.stages.steps import Candidates
 
-_CANVASES = ((256, 256), (384, 384), (640, 640), (768, 1024), (1024, 768))
-_WIDE = 256, 384
-"""Spares a small video frame the work on its black border."""
-_LEAST_SCALE = 0.55
-"""A photo takes the smallest canvas that shrinks it no further than this, or else the best of the largest."""
-_MOST_SCALE = 2.0
+LEAST_MIN_FACE = 8
+CANVASES = (256, 256), (320, 320), (256, 448), (448, 448), (480, 864), (704, 928), (928, 704)
+"""Rows and columns. They waste little on square photos, on 16:9 video and on a phone's photos."""
+
+_FACE_ON_CANVAS = 14
+"""The smallest face that the shipped detector finds reliably."""
+_MOST_ENLARGED = 2.0
+_OVERLAP, _RIM = 64, 24
+"""Tiles overlap by this much, and leave a face whose centre lies in their rim to their neighbour."""
+_LEVEL_STEP = 4
+"""A face that is too large for the overlap is large enough for the next level."""
+_SMALLER = 0.8
+"""Below this share of `min_face`, a candidate is too small. The detector's sizes are not exact."""
+
+Size = tuple[int, int]
 
 
-class Placement(NamedTuple):
-    """A photo, resized to `fitted`, lies in the top-left corner of a black `canvas`. All are (rows, columns)."""
+class Level(NamedTuple):
+    """A photo, resized to `fitted`, lies in the top-left corner of a black sheet that tiles of size `canvas` cover."""
 
-    photo: tuple[int, int]
-    fitted: tuple[int, int]
-    canvas: tuple[int, int]
+    photo: Size
+    fitted: Size
+    canvas: Size
 
-    def to_photo(self, found: Candidates) -> Candidates:
-        """Candidates on the canvas, in the pixels of the photo. NumPy arrays stay NumPy arrays."""
-        scale = (np.array(self.photo) / self.fitted)[::-1].astype(np.float32)
+    @property
+    def corners(self) -> np.ndarray:
+        """The first row and column of each tile (tiles, 2)."""
+        return np.indices(_grid(self.fitted, self.canvas)).reshape(2, -1).T * (np.array(self.canvas) - _OVERLAP)
+
+    def to_photo(self, found: Candidates, min_face: float | None, xp: Any) -> Candidates:
+        """The candidates (tiles, slots) of all tiles in one row, in the photo's pixels. Unwanted ones score 0."""
+        scale, corners = (np.array(self.photo) / self.fitted)[::-1].astype(np.float32), self.corners[:, None, ::-1]
         (centres, sides, downs), scores, boxes = found
-        views = ops.View((centres + 0.5) * scale[None] - 0.5, sides * scale.mean(), downs)
-        return Candidates(views, scores, None if boxes is None else (boxes + 0.5) * np.tile(scale, (1, 2)) - 0.5)
+        assert boxes is not None
+        middles = (boxes[..., :2] + boxes[..., 2:]) / 2
+        low = np.where(corners > 0, _RIM, -np.inf)
+        high = np.where(corners < corners[-1:], np.array(self.canvas[::-1]) - _RIM, np.inf)
+        wanted = ((middles > low) & (middles < high)).all(axis=-1)
+        if min_face is not None:
+            wanted &= (boxes[..., 2:] - boxes[..., :2]).prod(axis=-1) * scale.prod() > (_SMALLER * min_face) ** 2
+        shift = corners.astype(np.float32) + 0.5
+        centres = (centres + shift).reshape(-1, 2) * scale[None] - 0.5
+        boxes = (boxes + np.tile(shift, 2)).reshape(-1, 4) * np.tile(scale, (1, 2)) - 0.5
+        views = ops.View(centres, sides.ravel() * scale.mean(), downs.reshape(-1, 2))
+        return Candidates(views, xp.where(wanted, scores, 0).ravel(), boxes)
 
 
-def place(height: int, width: int) -> Placement:
-    """Where a photo of this size goes. Nothing but its size decides."""
-    scales = {canvas: min(canvas[0] / height, canvas[1] / width) for canvas in _CANVASES}
-    # Shrinking a small photo would lose its small faces to save very little.
-    enough = [canvas for canvas, scale in scales.items() if scale >= (1 if canvas == _CANVASES[0] else _LEAST_SCALE)]
-    canvas = enough[0] if enough else max(scales, key=scales.__getitem__)
-    scale = min(scales[canvas], _MOST_SCALE)
-    if canvas[1] == _WIDE[1] and height * scale <= _WIDE[0]:
-        canvas = _WIDE
-    return Placement((height, width), (max(1, round(height * scale)), max(1, round(width * scale))), canvas)
+def levels(size: tuple[int, ...], min_face: float | None = None) -> list[Level]:
+    """Where faces of `min_face` pixels and more are sought in a photo of `size` (rows, columns).
+
+    By default that is 20 pixels in a photo of up to 1,024, rising to 32 in larger ones. The last level is one tile.
+    """
+    photo = size[0], size[1]
+    found = [_level(photo, _FACE_ON_CANVAS / (min_face or min(max(20, 20 * max(photo) / 1024), 32)))]
+    while len(found[-1].corners) > 1:
+        found.append(_level(photo, max(found[-1].fitted) / max(photo) / _LEVEL_STEP))
+    return found
+
+
+def _level(photo: Size, scale: float) -> Level:
+    """On the canvas that takes the fewest pixels. A photo that fits one tile fills it, which costs nothing more."""
+
+    def resized(scale: float) -> Size:
+        return max(1, round(photo[0] * scale)), max(1, round(photo[1] * scale))
+
+    def cost(canvas: Size) -> int:
+        tiles = math.prod(_grid(resized(scale), canvas))
+        return tiles * math.prod(canvas) + (tiles > 1) * 3 * math.prod(CANVASES[0])  # another level, and the merging
+
+    canvas = min(CANVASES, key=cost)
+    return Level(photo, resized(max(scale, min(canvas[0] / photo[0], canvas[1] / photo[1], _MOST_ENLARGED))), canvas)
+
+
+def _grid(fitted: Size, canvas: Size) -> list[int]:
+    return [max(1, math.ceil((used - _OVERLAP) / (side - _OVERLAP))) for used, side in zip(fitted, canvas, strict=True)]

@@ -6,7 +6,7 @@ call, and what it computes now is what identifies it.
 
 import functools
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 import jax
@@ -22,22 +22,22 @@ if TYPE_CHECKING:
     from jaxface.stages.model import Model
 
 
-def fingerprint(model: "Model", canvas: tuple[int, int] | None = None) -> str | None:
+def fingerprint(model: "Model", canvases: Collection[tuple[int, int]] = ()) -> str | None:
     """A digest of the stages that are not jaxface's: empty without any, and None if one closes over a traced value.
 
-    A detector may do something else on each `canvas`, so without one it is left out.
+    A detector may do something else on each of the `canvases`, so without any it is left out.
     """
     try:
-        texts = [_program(*call) for call in _own_calls(model, canvas)]
+        texts = [_program(*call) for call in _own_calls(model, canvases)]
     except (TypeError, ValueError, KeyError):  # an earlier stage may give other shapes than when they were last found
         _arguments.cache_clear()
-        texts = [_program(*call) for call in _own_calls(model, canvas)]
+        texts = [_program(*call) for call in _own_calls(model, canvases)]
     return None if None in texts else "".join(hashlib.sha256(str(text).encode()).hexdigest() for text in texts)
 
 
-def _own_calls(model: "Model", canvas: tuple[int, int] | None) -> Iterator[tuple[Any, ...]]:
+def _own_calls(model: "Model", canvases: Collection[tuple[int, int]]) -> Iterator[tuple[Any, ...]]:
     """Each stage that holds a user's code, with arguments of the right shapes."""
-    if canvas and is_own(model.detector):
+    for canvas in sorted(canvases) if is_own(model.detector) else ():
         yield functools.partial(_call, count=8), packed(model.detector), _floats(*canvas, 3)
     if is_own(verifier := cast(Any, getattr(model.detector, "verifier", None))):
         yield _call, packed(verifier), _floats(verifier.size, verifier.size, 3), _floats()

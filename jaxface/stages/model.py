@@ -12,6 +12,7 @@ from flax import nnx
 from jaxface.io.columns import Column
 from jaxface.stages import pipeline
 from jaxface.stages.calibration import Calibration
+from jaxface.stages.canvas import LEAST_MIN_FACE
 from jaxface.stages.faces import Faces, assemble, columns_of
 from jaxface.stages.inputs import checked_boxes, checked_image
 from jaxface.stages.protocols import Detections, Detector, Face, Head, Refiner
@@ -45,12 +46,16 @@ class Model:
     """The slots of `model(image)` and `detect`. `analyze` has no such limit."""
     min_score: float = field(default=0.5, metadata=STATIC)
     """A face is reported above this score."""
+    min_face: float | None = field(default=None, metadata=STATIC)
+    """The smallest face to look for, in pixels, from 8. By default 20 in an image of up to 1,024, and at most 32."""
 
     def __post_init__(self) -> None:
         if self.max_faces < 1:
             raise ValueError(f"max_faces must be at least 1, got {self.max_faces}")
         if not 0 <= self.min_score < 1:
             raise ValueError(f"min_score must be from 0 to below 1, got {self.min_score}")
+        if self.min_face is not None and not LEAST_MIN_FACE <= self.min_face < np.inf:
+            raise ValueError(f"min_face must be at least {LEAST_MIN_FACE} pixels, got {self.min_face}")
         if not self.refiners:
             raise ValueError("a model needs at least one refiner")
         for name, stage in [("detector", self.detector), *self.refiners.items(), *self.heads.items()]:

@@ -19,8 +19,8 @@ widened, though not beyond the view that a box around the whole image has."""
 
 
 class Schedule(Protocol):
-    def propose(self, detector: Any) -> Any:
-        """`steps.propose` on the canvas: candidates in the photo's pixels."""
+    def propose(self, detector: Any, min_face: float | None) -> Any:
+        """`steps.propose` on each tile of each of `canvas.levels`: distinct candidates in the photo's pixels."""
         ...
 
     def on_patches(self, step: Callable[..., Any], stage: Any, candidates: Any, size: int) -> Any:
@@ -38,7 +38,7 @@ class Schedule(Protocol):
 
 def detect(model: "Model", run: Schedule) -> Any:
     """The candidates that are worth measuring."""
-    found = run.propose(model.detector)
+    found = run.propose(model.detector, model.min_face)
     if (verifier := getattr(model.detector, "verifier", None)) is None:
         return run.shortlist(found, None)
     return run.shortlist(found, run.on_patches(steps.verify, verifier, found, verifier.size))

@@ -41,10 +41,10 @@ class Detections(NamedTuple):
 class Detector(Protocol):
     """Finds candidates in an image.
 
-    The image is the photo fitted into the top left corner of a black canvas, as floats from 0 to 1. A detector may also
-    have a `verifier`, with a `size` and `verifier(patch, score) -> score`. That is shown each candidate's surroundings
-    at `size` pixels, cut from the photo itself, and drops it by answering 0. A plain function has none, so the
-    example would run `accurate`'s detector without its verifier.
+    The image is the resized photo in the top left corner of a black canvas, or one tile of a large photo, as floats
+    from 0 to 1. A detector may also have a `verifier`, with a `size` and `verifier(patch, score) -> score`. That is
+    shown each candidate's surroundings at `size` pixels, cut from the photo itself and turned roughly upright, and
+    drops it by answering 0. A plain function has none, so the example would run `accurate`'s detector without it.
 
     >>> def only_sure(image, *, count):
     ...     found = model.detector(image, count=count)

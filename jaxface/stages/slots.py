@@ -11,9 +11,9 @@ import numpy as np
 from jaxface import ops
 from jaxface.forks import refuse_forked_process
 from jaxface.ops.meshes import on_any_mesh
-from jaxface.ops.warp import footprints
+from jaxface.ops.warp import footprints, resize_whole
 from jaxface.stages import steps
-from jaxface.stages.canvas import place
+from jaxface.stages.canvas import Level, levels
 from jaxface.stages.fingerprint import fingerprint
 from jaxface.stages.patch import window_around
 from jaxface.stages.pytrees import inside_jit, is_traced, packed
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _CANDIDATES_PER_SLOT = 4
 """How many a verifier gets to choose from."""
+_SEEN_AT_MOST = 6
+"""One face may be found in four tiles, and on other levels."""
 
 
 class Slots:
@@ -35,17 +37,25 @@ class Slots:
         self.image, self._max_faces = image, max_faces
         self.overflow: Any = np.False_
 
-    def propose(self, detector: Any) -> Candidates:
-        xp, placement = self.xp, place(*self.image.shape[:2])
-        canvas = cut(self.image, xp.zeros(2), xp.array(self.image.shape[1::-1]), placement.fitted)
-        canvas = xp.pad(
-            canvas, [(0, side - used) for side, used in zip((*placement.canvas, 3), canvas.shape, strict=True)]
-        )
+    def propose(self, detector: Any, min_face: float | None) -> Candidates:
         # One slot more than is needed tells whether there were too few.
         count = (self._max_faces + 1) * (1 if getattr(detector, "verifier", None) is None else _CANDIDATES_PER_SLOT)
-        found = placement.to_photo(self._call(steps.propose, packed(detector), canvas, count=count))
-        self.overflow = (found.scores > 0).sum() >= count
-        return found
+        run = functools.partial(self._call, steps.propose, packed(detector), count=count)
+        xp, image, parts = self.xp, self.image, []
+        for level in levels(image.shape, min_face):
+            image = resize_whole(image, level.fitted, xp)
+            room = level.corners[-1] + level.canvas - level.fitted
+            found = self._tiles(run, xp.pad(image, [(0, room[0]), (0, room[1]), (0, 0)]), level)
+            self.overflow |= (found.scores > 0).sum(axis=1).max() >= count
+            parts.append(level.to_photo(found, min_face, xp))
+        if len(parts) == 1:
+            return parts[0]
+        found = jax.tree.map(lambda *rows: xp.concatenate(rows), *parts)
+        best = xp.argsort(-found.scores, stable=True)[xp.arange(_SEEN_AT_MOST * count) % len(found.scores)]
+        order, scores = self._call(steps.rank, None, found.boxes[best], found.scores[best], np.float32(0))
+        self.overflow |= (found.scores > 0).sum() > len(best)
+        self.overflow |= scores[count - 1] > 0
+        return jax.tree.map(lambda part: part[best[order[:count]]], found)._replace(scores=scores[:count])
 
     def on_patches(self, step: Callable[..., Any], stage: Any, candidates: Candidates, size: int) -> Any:
         def run(view: ops.View, score: Any) -> Any:
@@ -80,6 +90,12 @@ class Slots:
     def _each(self, run: Callable[..., Any], candidates: Candidates) -> Any:
         return jax.vmap(run)(candidates.views, candidates.scores)
 
+    def _tiles(self, run: Callable[..., Candidates], sheet: Any, level: Level) -> Candidates:
+        if len(level.corners) == 1:
+            return jax.tree.map(lambda part: part[None], run(sheet))
+        corners = np.pad(level.corners, [(0, 0), (0, 1)])
+        return jax.lax.map(lambda corner: run(jax.lax.dynamic_slice(sheet, corner, (*level.canvas, 3))), corners)
+
 
 class _EagerSlots(Slots):
     """Outside a trace: NumPy cuts the pixels, so the compiled steps serve every size of image."""
@@ -100,11 +116,15 @@ class _EagerSlots(Slots):
             rows.append(jax.tree.map(np.zeros_like, rows[0]) if empty else run(ops.View(*view), score))
         return jax.tree.map(lambda *parts: np.stack(parts), *rows)
 
+    def _tiles(self, run: Callable[..., Candidates], sheet: Any, level: Level) -> Candidates:
+        tiles = (sheet[top:, left:][: level.canvas[0], : level.canvas[1]] for top, left in level.corners)
+        return jax.tree.map(lambda *parts: np.stack(parts), *map(run, tiles))
+
 
 def run_in_slots(job: Callable[..., Any], model: "Model", image: Any, *arguments: Any) -> Any:
     """`job(model, slots, *arguments)`, compiled whole inside a trace and step by step outside one."""
     refuse_forked_process()
-    version = fingerprint(model, place(*image.shape[:2]).canvas)
+    version = fingerprint(model, {level.canvas for level in levels(image.shape, model.min_face)})
     if version is None or is_traced((model, image, arguments)) or inside_jit():
         return _run(_whole, version, (model, image, *arguments), {"job": job})
     return jax.device_put(job(model, _EagerSlots(image, model.max_faces, version), *arguments))

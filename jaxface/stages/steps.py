@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxface import ops
 from jaxface.stages.calibration import Calibration
@@ -75,8 +76,14 @@ def views_of(boxes: Any, down: Any = None, xp: Any = jnp) -> ops.View:
 
 
 def verify(verifier: Any, pixels: jax.Array, window: Window, view: ops.View, score: jax.Array) -> jax.Array:
-    """A candidate's new score."""
+    """A candidate's new score, from its patch turned by the quarters that bring it nearest to upright."""
+    pixels = jnp.stack([jnp.rot90(pixels, turns) for turns in range(4)])[quarter_turns(view.down)]
     return jnp.where(score > 0, unpacked(verifier)(pixels, score), 0)
+
+
+def quarter_turns(down: Any) -> Any:
+    """How often `rot90` must turn a face, from 0 to 3."""
+    return (np.array([[0, 1], [-1, 0], [0, -1], [1, 0]], np.float32) @ down).argmax()
 
 
 def locate(stages: FaceStages, pixels: jax.Array, window: Window, view: ops.View, score: jax.Array) -> Candidates:
@@ -120,6 +127,8 @@ def measure(stages: FaceStages, pixels: jax.Array, window: Window, view: ops.Vie
     for name, head in stages.heads.items():
         outputs[name] = _run_head(name, head, face, outputs)
     logit = jnp.stack(fit.face_logits or [jnp.float32(_UNJUDGED_LOGIT)]).mean()
+    if fit.face_logits:  # refiners that never gave a variance have left it at 1
+        logit = jnp.where(fit.variance.min() < 1, calibration.belief(logit, face.landmark_confidence.mean()), logit)
     geometry = face.landmarks, ops.face_box(face.landmarks), face.view, face.landmark_confidence
     joint = jnp.where(score > 0, calibration.score(score, logit), 0)
     return Measurement(*geometry, dict(fit.extras), outputs, logit, score, joint)

@@ -52,6 +52,7 @@ def analyze_video(
     boxes: Iterable[ArrayLike] | None = None,
     largest: bool = False,
     min_score: float | None = None,
+    min_face: float | None = None,
     outputs: Names | None = None,
     crops: Folder | None = None,
     detector: Run = None,
@@ -80,7 +81,15 @@ def analyze_video(
         refuse_auto(neutral)
     selection = Selection(start, end, every, frames)
     analyzer = get_analyzer(
-        model, detector, landmarks, expression, frontal, neutral, outputs=outputs, min_score=min_score
+        model,
+        detector,
+        landmarks,
+        expression,
+        frontal,
+        neutral,
+        outputs=outputs,
+        min_score=min_score,
+        min_face=min_face,
     )
     keep = keeper(path, largest=largest, crops=crops, track=track)
     return (keep(frame) for frame in track_video(analyzer, path, selection, smooth=smooth, track=track, boxes=boxes))
@@ -103,6 +112,7 @@ class Tracker:
         model: Folder | Model = "fast",
         largest: bool = False,
         min_score: float | None = None,
+        min_face: float | None = None,
         outputs: Names | None = None,
         crops: Folder | None = None,
         detector: Run = None,
@@ -112,7 +122,15 @@ class Tracker:
         neutral: Photo | None = None,
     ) -> None:
         analyzer = get_analyzer(
-            model, detector, landmarks, expression, frontal, neutral, outputs=outputs, min_score=min_score
+            model,
+            detector,
+            landmarks,
+            expression,
+            frontal,
+            neutral,
+            outputs=outputs,
+            min_score=min_score,
+            min_face=min_face,
         )
         self._clip, self._keep = _Clip(analyzer, smooth), keeper(None, largest=largest, crops=crops)
         self._time_s, self._count, self._blinks = -math.inf, 0, BlinkMarker()

@@ -16,7 +16,6 @@ from jaxface.cli import SAMPLE_PHOTO
 from jaxface.data.large_poses import read_300w_lp
 from jaxface.data.records import split
 from jaxface.runtime.cutting import cut_window
-from jaxface.stages.canvas import place
 from jaxface.stages.slots import cut
 
 
@@ -147,12 +146,6 @@ def test_a_wrong_array_raises_in_its_turn_and_one_image_is_not_many(photo):
         next(results)
     with pytest.raises(ValueError, match="one image"):
         jaxface.analyze_many(photo)
-
-
-def test_any_size_fits_one_of_six_canvases(rng):
-    placements = [place(*size) for size in np.exp(rng.uniform(0, 9.5, (2000, 2))).astype(int).tolist()]
-    assert len({placement.canvas for placement in placements}) == 6
-    assert all(1 <= used <= side for p in placements for used, side in zip(p.fitted, p.canvas, strict=True))
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def test_a_change_shows_in_a_callback_in_a_flax_layer_and_on_one_canvas_only(sma
             found = small.detector(image, count=count)
             return found._replace(scores=found.scores * (SETTINGS["scale"] if len(image) > 256 else 1))
 
-        return [*map(fingerprint, models), fingerprint(small.with_detector(detector), (384, 384))]
+        return [*map(fingerprint, models), fingerprint(small.with_detector(detector), [(256, 256), (320, 320)])]
 
     monkeypatch.setitem(SETTINGS, "callback", np.floor)
     heads = [

@@ -22,17 +22,17 @@ class Proposing:
 @pytest.fixture(scope="module")
 def model():
     rows = (165, 345, 70, 0.6), (224, 65, 70, 0.5), (224, 128, 90, 0), (224, 128, 90, 0.25)
-    return jaxface.load(max_faces=2).with_detector(Proposing(*rows))
+    return jaxface.load(max_faces=2, min_face=14).with_detector(Proposing(*rows))  # the canvas is then the photo
 
 
 def test_a_doubted_face_rises_and_a_badge_and_a_forehead_are_dropped(model, photo):
-    [(views, scores, _)] = get_analyzer(model).detect([photo[:384, :384]])
+    [(views, scores, _)] = get_analyzer(model).detect([photo[:448, :448]])
     np.testing.assert_allclose(views.centre, [[224, 128]], atol=0.1)
     assert scores[0] > 0.9
 
 
 def test_the_pure_function_keeps_the_hosts_candidates_and_no_empty_slot(model, photo):
-    found, [expected] = model.detect(photo[:384, :384]), get_analyzer(model).detect([photo[:384, :384]])
+    found, [expected] = model.detect(photo[:448, :448]), get_analyzer(model).detect([photo[:448, :448]])
     np.testing.assert_allclose(found.boxes, [*expected.boxes, [0] * 4], atol=1e-3)
     np.testing.assert_allclose(found.scores, [min(expected.scores[0], 1), 0], atol=0.02)
 
