@@ -4,37 +4,53 @@ import json
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from toy import CONFIG, ToyTask
 
 import jaxface
+from jaxface import ops
 from jaxface.io.plots import read_series
 from jaxface.io.results import FrameRecord, Layout
+from jaxface.runtime.batching import stack, unstack
+from jaxface.runtime.loading import get_analyzer
+from jaxface.stages import steps
+from jaxface.stages.canvas import Level
 from jaxface.training.loop import train
 
 RELEASED = Path(__file__).parent / "released"
 
 
-def same_row(faces, name):
-    [old] = map(json.loads, (RELEASED / name).read_text().splitlines())
-    layout = Layout([name for column in faces.columns for name in column.names])
+def stored_row(name):
+    [row] = map(json.loads, (RELEASED / name).read_text().splitlines())
+    return row
+
+
+def same_row(faces, name, tolerance, but=()):
+    old, layout = stored_row(name), Layout([name for column in faces.columns for name in column.names])
     [new] = layout.rows(FrameRecord(old["source"], faces=faces.records()))
     assert layout.columns[: len(old)] == list(old)
-    assert dict(zip(old, new, strict=False)) == pytest.approx(old, abs=0.011)
+    compared = {name: value for name, value in zip(old, new, strict=False) if name not in but}
+    assert compared == pytest.approx({name: old[name] for name in compared}, abs=tolerance)
 
 
 @pytest.mark.parametrize("model", ["fast", "accurate"])
 def test_the_shipped_models(photo, model):
-    """The refiner `lids` came later, and moves the eyes on purpose."""
-    without_lids = jaxface.load(model).only("pose", "mouth", "expression").with_refiner("lids", None)
-    same_row(jaxface.analyze(photo, model=without_lids), f"{model}.jsonl")
+    """Their weights may improve, so the columns and labels stay, and points and angles stay near."""
+    same_row(jaxface.analyze(photo, model=model), f"{model}.jsonl", tolerance=3)
 
 
 def test_runs_of_each_task(photo):
-    runs = {task: RELEASED / task for task in ("detector", "landmarks", "expression")}
-    same_row(faces := jaxface.analyze(photo, **runs), "runs.jsonl")
+    """The photo was then searched at 384 pixels. The pose head is the shipped one, not a run's."""
+    analyzer = get_analyzer(**{task: RELEASED / task for task in ("detector", "landmarks", "expression")})
+    level, canvas = Level((512, 512), (384, 384), (384, 384)), cv2.resize(photo, (384, 384))
+    found = analyzer.program(steps.propose, analyzer.model.detector, level.canvas, count=2)([(canvas,)], 1)
+    views, scores, _ = level.to_photo(found, None, np)
+    faces = analyzer.faces(stack(analyzer.measure([(photo, unstack(views)[0], scores[0])])), photo.shape)
+    same_row(faces, "runs.jsonl", tolerance=0.011, but=ops.Pose._fields)
     assert "eye_left_open" in faces.outputs
+    assert ops.nme_outer_eyes(analyzer([photo])[0].landmarks[0], faces.landmarks[0]) < 1
 
 
 def test_a_stopped_run_resumes(tmp_path):
