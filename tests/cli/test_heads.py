@@ -73,7 +73,7 @@ def test_the_preset_tells_left_from_right_on_patients_not_seen(run, clinic, imag
     assert "accuracy_percent" in run("evaluate", "run", "--data", clinic)[1]
 
 
-def test_the_preset_on_one_real_frame_for_each_actor_and_class(run, data):
+def test_the_preset_on_one_real_frame_for_each_actor_and_class(run, data, optimized):
     """The shipped weights have seen the first twelve actors."""
     frames = {
         (f.subject, f.label): f.path for f in read_labels(data / "ravdess/labels.csv") if int(f.subject[-2:]) > 12

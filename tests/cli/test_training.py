@@ -166,7 +166,7 @@ def test_a_run_begun_on_test_sets_by_the_released_version_is_not_refused(run, ph
         assert (status, f"training on {training}," in messages) == (130, True)
 
 
-def test_sixty_real_photos_work_on_people_not_seen(run, data):
+def test_sixty_real_photos_work_on_people_not_seen(run, data, optimized):
     """The shipped weights have seen the first twelve actors."""
     frames = [f for f in read_labels(data / "ravdess/labels.csv") if f.label in ("happy", "neutral", "disgust")]
     for name, actors, step in (("seen", range(13, 20), 4), ("new", range(20, 25), 4)):

@@ -7,7 +7,7 @@ import pytest
 
 
 @pytest.fixture
-def quick(tmp_path, monkeypatch):
+def quick(tmp_path, monkeypatch, optimized):
     """Runs a paper's script with `--quick` into `tmp_path / "run"`, and gives its results."""
 
     def run(name, data, *options):

@@ -1,5 +1,6 @@
 """Run by test_sharding.py in a process with four CPU devices: prints how far each way is from one device's result."""
 
+import gc
 import json
 from contextlib import nullcontext
 
@@ -15,6 +16,7 @@ from jaxface.cli import SAMPLE_PHOTO
 from jaxface.stages import Face, Fit, Patch
 from jaxface.stages.patch import Window
 
+gc.disable()  # tracing leaves little garbage, and searching for it takes a tenth of the time
 photo, split = np.asarray(Image.open(SAMPLE_PHOTO), np.float32) / 255, PartitionSpec("data")
 images = np.stack([photo[:256, 90 + 4 * i : 346 + 4 * i] for i in range(4)])
 fast, accurate = (jaxface.load(name, max_faces=1) for name in ("fast", "accurate"))
