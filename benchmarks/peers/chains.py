@@ -1,6 +1,6 @@
 """What users assemble today: dlib or MediaPipe for the points, `solvePnP`, and the `fer` package's model.
 
-python chains.py dlib|mediapipe FOLDER|VIDEO SHAPE.npy OUT.csv [MAX_FACES]
+python chains.py dlib|mediapipe|mediapipe-irises FOLDER|VIDEO SHAPE.npy OUT.csv [MAX_FACES]
 
 The CSV has jaxface's names for the columns that both have. SHAPE is a mean face (68, 3).
 """
@@ -8,6 +8,7 @@ The CSV has jaxface's names for the columns that both have. SHAPE is a mean face
 import csv
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -42,10 +43,10 @@ def dlib_finder(_tracking: bool, _max_faces: int) -> Finder:
     return find
 
 
-def mediapipe_finder(tracking: bool, max_faces: int) -> Finder:
+def mediapipe_finder(tracking: bool, max_faces: int, *, irises: bool = False) -> Finder:
     from mediapipe.python.solutions.face_mesh import FaceMesh
 
-    mesh = FaceMesh(static_image_mode=not tracking, max_num_faces=max_faces)
+    mesh = FaceMesh(static_image_mode=not tracking, max_num_faces=max_faces, refine_landmarks=irises)
 
     def find(image: np.ndarray) -> list[np.ndarray]:
         faces = mesh.process(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).multi_face_landmarks or []
@@ -53,6 +54,13 @@ def mediapipe_finder(tracking: bool, max_faces: int) -> Finder:
         return [np.array(shape) * image.shape[1::-1] - 0.5 for shape in shapes]
 
     return find
+
+
+FINDERS = {
+    "dlib": dlib_finder,
+    "mediapipe": mediapipe_finder,
+    "mediapipe-irises": partial(mediapipe_finder, irises=True),
+}
 
 
 def images(source: Path) -> Iterator[tuple[Path, int, np.ndarray]]:
@@ -74,28 +82,32 @@ def pose(model: np.ndarray, points: np.ndarray) -> list[float]:
     return list(-np.degrees([np.arcsin(r[0, 2]), np.arctan2(-r[1, 2], r[2, 2]), np.arctan2(-r[0, 1], r[0, 0])]))
 
 
-def main(peer: str, source: str, shape_file: str, output: str, max_faces: str = "1") -> None:
-    find = {"dlib": dlib_finder, "mediapipe": mediapipe_finder}[peer](not Path(source).is_dir(), int(max_faces))
-    model = np.load(shape_file).astype(float)
+def chain(find: Finder, model: np.ndarray) -> Callable[[np.ndarray], list[np.ndarray]]:
+    """From a BGR image to each face's box, pose, expression and points, in one row."""
     network = Interpreter(str(distribution("fer").locate_file("fer/data/emotion_model_quantized.tflite")))
     network.allocate_tensors()
     into, out_of = network.get_input_details()[0]["index"], network.get_output_details()[0]["index"]
+
+    def row(image: np.ndarray, points: np.ndarray) -> np.ndarray:
+        low, high = points.min(axis=0), points.max(axis=0)
+        low[1] -= 0.25 * (high[1] - low[1])  # the forehead
+        (left, top), (right, bottom) = np.clip([low, high], [[0], [1]], image.shape[1::-1]).astype(int)
+        grey = cv2.cvtColor(image[min(top, bottom - 1) : bottom, min(left, right - 1) : right], cv2.COLOR_BGR2GRAY)
+        network.set_tensor(into, cv2.resize(grey, (64, 64))[None, :, :, None].astype(np.float32) / 127.5 - 1)
+        network.invoke()
+        return np.concatenate([low, high, pose(model, points), network.get_tensor(out_of)[0], points.T.ravel()])
+
+    return lambda image: [row(image, points) for points in find(image)]
+
+
+def main(peer: str, source: str, shape_file: str, output: str, max_faces: str = "1") -> None:
+    analyze = chain(FINDERS[peer](not Path(source).is_dir(), int(max_faces)), np.load(shape_file).astype(float))
     with open(output, "w", newline="") as file:
         writer = csv.writer(file)
         names = ["source", "frame", "box_x0", "box_y0", "box_x1", "box_y1", "yaw_deg", "pitch_deg", "roll_deg"]
         writer.writerow([*names, *(f"p_{c}" for c in CLASSES), *(f"{axis}_{i}" for axis in "xy" for i in range(68))])
         for path, frame, image in images(Path(source)):
-            for points in find(image):
-                low, high = points.min(axis=0), points.max(axis=0)
-                low[1] -= 0.25 * (high[1] - low[1])  # the forehead
-                (left, top), (right, bottom) = np.clip([low, high], [[0], [1]], image.shape[1::-1]).astype(int)
-                grey = cv2.cvtColor(
-                    image[min(top, bottom - 1) : bottom, min(left, right - 1) : right], cv2.COLOR_BGR2GRAY
-                )
-                network.set_tensor(into, cv2.resize(grey, (64, 64))[None, :, :, None].astype(np.float32) / 127.5 - 1)
-                network.invoke()
-                numbers = [low, high, pose(model, points), network.get_tensor(out_of)[0], points.T.ravel()]
-                writer.writerow([path, frame, *np.concatenate(numbers).round(3).tolist()])
+            writer.writerows([path, frame, *row.round(3).tolist()] for row in analyze(image))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-"""Single operations as a user of scikit-image, OpenCV or PyTorch would write them.
+"""Single operations as a user of scikit-image, OpenCV, PyTorch, MediaPipe or YuNet would write them.
 
 python operations.py NAME INPUTS.npz OUTPUTS.npz RUNS
 
-With RUNS of 0, OUTPUTS holds the results; otherwise the seconds of each run after a first.
+With RUNS of 0, OUTPUTS holds the results; otherwise the seconds and the CPU seconds of each run after a first.
 """
 
 import sys
@@ -85,14 +85,36 @@ def resnet18_step(inputs: Arrays) -> Run:
     return run
 
 
+def mediapipe(inputs: Arrays) -> Run:
+    """The whole chain with irises, on one BGR image after another. Gives the number of faces in each."""
+    from chains import chain, mediapipe_finder
+
+    analyze = chain(mediapipe_finder(bool(inputs["tracking"]), 1, irises=True), inputs["shape"].astype(float))
+    return lambda: [[len(analyze(image)) for image in inputs["images"]]]
+
+
+def yunet(inputs: Arrays) -> Run:
+    """It finds faces from about 10 pixels, so each BGR image is reduced until the smallest face has that size."""
+    import cv2
+    import yuface
+
+    scale = 10 / float(inputs["smallest_face"])
+
+    def count(image: np.ndarray) -> int:
+        return len(yuface.detect(cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))[1])
+
+    return lambda: [[count(image) for image in inputs["images"]]]
+
+
 def main(name: str, inputs: str, outputs: str, runs: str) -> None:
-    run = {f.__name__: f for f in (lbp, solve_pnp, capsule_layer, resnet18_step)}[name](dict(np.load(inputs)))
+    operations = lbp, solve_pnp, capsule_layer, resnet18_step, mediapipe, yunet
+    run = {operation.__name__: operation for operation in operations}[name](dict(np.load(inputs)))
     results, seconds = run(), []
     for _ in range(int(runs)):
-        started = time.perf_counter()
+        started, cpu_started = time.perf_counter(), time.process_time()
         run()
-        seconds.append(time.perf_counter() - started)
-    np.savez(outputs, *([seconds] if seconds else map(np.asarray, results)))
+        seconds.append((time.perf_counter() - started, time.process_time() - cpu_started))
+    np.savez(outputs, *(np.transpose(seconds) if seconds else map(np.asarray, results)))
 
 
 if __name__ == "__main__":

@@ -106,6 +106,7 @@ def model_cases() -> Iterator[Case]:
             yield Case("training", name, partial(_training, network), (2, network.batch))
     for name in ("fast", "accurate"):
         yield Case("pipeline", f"face-{name}", partial(_faces, name), (1, 16))
+        yield Case("pipeline", f"measure-{name}", partial(_boxes, name), (1, 16))
         yield Case("pipeline", f"photo-{name}", partial(_photos, name), (1, 8))
 
 
@@ -150,6 +151,16 @@ def _faces(name: Any, batch: int, dtype: str, mesh: Mesh) -> Work:
         return jax.vmap(lambda pixels, *rest: measure(stages, pixels / 255, *rest))(*patches)
 
     return _inference(run, jaxface.load(name).face_stages, _repeated((*patch, np.float32(1)), batch), dtype, mesh)
+
+
+def _boxes(name: Any, batch: int, dtype: str, mesh: Mesh) -> Work:
+    """`Model.measure` on an image of 256x256, with one box."""
+
+    def run(model: Any, examples: Any) -> Any:
+        return jax.vmap(model.measure)(*examples)
+
+    example = read_photo(SAMPLE_PHOTO)[:256, 96:352], np.float32([[84, 68, 175, 178]])
+    return _inference(run, jaxface.load(name), _repeated(example, batch), dtype, mesh)
 
 
 def _photos(name: Any, batch: int, dtype: str, mesh: Mesh) -> Work:

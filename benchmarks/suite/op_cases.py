@@ -1,4 +1,7 @@
-"""Every function of `jaxface.ops`, with one example of its input at the size that the pipeline or a paper uses."""
+"""Every function of `jaxface.ops`, with one example of its input at the size that the pipeline or a paper uses.
+
+These need no Flax and no weights.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,7 +11,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from jaxface import load, ops
+from jaxface import ops
 from suite.timing import Case, Work, placed
 
 _BATCH_BYTES, _LARGEST_BATCH = 16e6, 4096
@@ -40,9 +43,9 @@ def _work(function: Callable, example: tuple, settings: dict[str, Any], batch: i
 
 
 def _inputs() -> dict[str, tuple[tuple, dict[str, Any]]]:
-    rng, face = np.random.default_rng(0), load().networks.pose
-    normal, uniform = lambda *shape: rng.normal(size=shape), lambda *shape: rng.random(shape)
-    solid, modes = np.asarray(face.mean[...]), np.asarray(face.modes[...])
+    rng = np.random.default_rng  # seeded by the shape, so that a new case changes no other's input
+    normal, uniform = lambda *shape: rng(shape).normal(size=shape), lambda *shape: rng(shape).random(shape)
+    solid, modes = normal(68, 3) * [4, 4, 2], 0.1 * normal(20, 68, 3)
     shape, seven = 100 + solid[:, :2] * [8, -8] + normal(68, 2), np.array(ops.SEVEN)
     pose, angles = ops.Pose(20.0, 10.0, 5.0), ops.Angles(10.0, 20.0, 5.0)
     view = ops.View(np.array([128.0, 128.0]), 150.0, np.array([0.1, 0.99]))
@@ -60,12 +63,12 @@ def _inputs() -> dict[str, tuple[tuple, dict[str, Any]]]:
         "focal_loss": (normal(500), uniform(500)),
         "invert_transform": (transform,),
         "join_angles": (angles, angles),
-        "lbp": (rng.integers(0, 256, (48, 48), np.uint8),),
+        "lbp": (rng(0).integers(0, 256, (48, 48), np.uint8),),
         "margin_loss": (uniform(8), shares),
         "masked_mean": (normal(68), uniform(68)),
         "match_by_centre": (boxes[:16], boxes[8:24]),
         "nme_outer_eyes": (shape, shape + normal(68, 2)),
-        "pose_error_deg": (pose, pose),
+        "pose_error_deg": (pose, ops.Pose(25.0, 8.0, 1.0)),
         "pose_to_rotation": (pose,),
         "rotation_to_pose": (np.eye(3),),
         "sample_bilinear": (image, 255 * uniform(96, 96, 2)),

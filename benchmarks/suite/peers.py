@@ -2,8 +2,12 @@
 
 import subprocess
 import sys
+import tempfile
 import venv
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 SCRIPTS = Path(__file__).parent.parent / "peers"
 
@@ -36,6 +40,16 @@ def peer_python(environment: Path) -> Path:
 
 
 def peer_versions(python: Path) -> dict[str, str]:
-    names = ("scikit-image", "opencv-python-headless", "dlib-bin", "mediapipe", "fer", "torch")
+    names = ("scikit-image", "opencv-python-headless", "dlib-bin", "mediapipe", "fer", "torch", "yuface")
     code = "import sys; from importlib.metadata import version; print(*map(version, sys.argv[1:]))"
     return dict(zip(names, subprocess.check_output([python, "-c", code, *names], text=True).split(), strict=True))
+
+
+def run_operation(python: Path, name: str, inputs: dict[str, Any], runs: int = 0) -> list[np.ndarray]:
+    """The outputs of an operation in `peers/operations.py`; or with `runs`, their seconds and their CPU seconds."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(given := Path(folder, "in.npz"), **inputs)
+        command = [python, SCRIPTS / "operations.py", name, given, out := Path(folder, "out.npz"), str(runs)]
+        if (finished := subprocess.run(command, capture_output=True, text=True)).returncode:
+            raise RuntimeError(finished.stderr)
+        return list(np.load(out).values())

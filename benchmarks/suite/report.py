@@ -1,5 +1,6 @@
-"""Results as tables and plots, and the comparison of two runs."""
+"""Results and findings as tables and plots."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,161 +8,127 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-Results = dict[str, Any]
-_TOLERATED = 0.2
-"""Slower by more than this, and by more than both runs' spreads together, is a regression."""
+from suite.judging import Finding
+from suite.results import Results, Row, precision
+
+_RACE_COLUMNS = {
+    "ms": ("seconds", 1e3),
+    "CPU ms": ("cpu_seconds", 1e3),
+    "whole s": ("whole_seconds", 1),
+    "MB, a tenth": ("peak_mb_for_a_tenth", 1),
+    "MB": ("peak_mb", 1),
+    "faces": ("faces", 1),
+}
 
 
-def label(row: dict[str, Any]) -> str:
-    return f"{row['group']}/{row['name']} batch {row['batch']} {row['dtype']} on {row['devices']}"
+def table(rows: Iterable[dict[str, Any]]) -> str:
+    """Markdown. Each row maps the headings to its cells."""
 
-
-def tables(results: Results) -> str:
-    """Markdown."""
-    ceilings = {(row["dtype"], row["devices"]): row["ceiling"] for row in results["cases"]}
-    fast = {row["name"]: row for row in results["commands"] if row["tool"] == "fast"}
-    parts = [
-        _table(
-            ("ceiling", "devices", "GFLOP/s", "GB/s"),
-            ((*key, top["flops_per_second"] / 1e9, top["bytes_per_second"] / 1e9) for key, top in ceilings.items()),
-        ),
-        _table(
-            (
-                "case",
-                "batch",
-                "dtype",
-                "devices",
-                "compile s",
-                "ms",
-                "spread %",
-                "items/s",
-                "GFLOP/s",
-                "%",
-                "GB/s",
-                "%",
-                "loops",
-            ),
-            (
-                (
-                    *(f"{r['group']}/{r['name']}", r["batch"], r["dtype"], r["devices"], r["compile_seconds"]),
-                    *(1e3 * r["seconds"], 100 * r["spread"], r["items_per_second"]),
-                    *(r["flops_per_second"] / 1e9, 100 * r["flops_share"]),
-                    *(r["bytes_per_second"] / 1e9, 100 * r["bytes_share"], "yes" * r["has_loops"]),
-                )
-                for r in results["cases"]
-            ),
-        ),
-        _table(
-            ("work", "batch", "ms", "peer", "its ms", "times faster"),
-            (
-                (r["name"], r["batch"], 1e3 * ours, r["peer"], 1e3 * theirs, theirs / ours)
-                for r in results["rivals"]
-                for ours, theirs in [(r["ours"]["seconds"], r["theirs"]["seconds"])]
-            ),
-        ),
-        _table(
-            (
-                "input",
-                "tool",
-                "items",
-                "with a face",
-                "ms each",
-                "spread %",
-                "CPU ms",
-                "fast over it",
-                "whole s",
-                "fast over it",
-                "MB, a tenth",
-                "MB",
-            ),
-            (
-                (
-                    *(r["name"], r["tool"], r["items"], r["items_with_a_face"], 1e3 * r["seconds"], 100 * r["spread"]),
-                    *(1e3 * r["cpu_seconds"], fast[r["name"]]["seconds"] / r["seconds"]),
-                    *(r["whole_seconds"], fast[r["name"]]["whole_seconds"] / r["whole_seconds"]),
-                    *(r["peak_mb_for_a_tenth"], r["peak_mb"]),
-                )
-                for r in results["commands"]
-            ),
-        ),
-        _table(
-            ("growth in", "from", "to", "times the time"),
-            ((r["name"], *r["items"], r["ratio"]) for r in results["growth"]),
-        ),
-    ]
-    return "\n\n".join(filter(None, parts)) + "\n"
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     def text(cell: Any) -> str:
-        return (f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}") if isinstance(cell, float) else str(cell)
+        if isinstance(cell, float):
+            return f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}"
+        return "" if cell is None else str(cell)
 
-    cells = [list(map(text, row)) for row in rows]
-    lines = [header, ["---"] * len(header), *cells] if cells else []
+    rows = list(rows)
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(map(text, row.values())) for row in rows)] if rows else []
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
 
 
+def page(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def tables(results: Results) -> list[str]:
+    return [
+        table(
+            {"ceiling": name, "GFLOP/s": top["flops_per_second"] / 1e9, "GB/s": top["bytes_per_second"] / 1e9}
+            for name, top in results["ceilings"].items()
+        ),
+        table(_case_cells(row, results) for row in results["cases"].values()),
+        table(_race_cells(row, results) for row in results["races"].values()),
+        table({"failed": name, "because": message} for name, message in results["failed"].items()),
+    ]
+
+
+def _spread(row: Row) -> float | None:
+    """The range of the rounds' times over their median, in percent."""
+    return float(100 * np.ptp(row["seconds"]) / np.median(row["seconds"])) if len(row["seconds"]) > 1 else None
+
+
+def _case_cells(row: Row, results: Results) -> dict[str, Any]:
+    seconds, top = np.median(row["seconds"]), results["ceilings"][precision(row)]
+    return {
+        "case": f"{row['group']}/{row['name']}",
+        **{name: row[name] for name in ("batch", "dtype", "devices")},
+        "compile s": np.median(row["compile_seconds"]),
+        "ms": 1e3 * seconds,
+        "spread %": _spread(row),
+        "CPU ms": 1e3 * np.median(row["cpu_seconds"]),
+        "MB": row["peak_bytes"] / 1e6,
+        "items/s": row["batch"] / seconds,
+        "GFLOP/s": row["flops"] / seconds / 1e9,
+        "FLOP %": 100 * row["flops"] / seconds / top["flops_per_second"],
+        "GB/s": row["bytes"] / seconds / 1e9,
+        "bytes %": 100 * row["bytes"] / seconds / top["bytes_per_second"],
+        "loops": "yes" * row["has_loops"],
+    }
+
+
+def _race_cells(row: Row, results: Results) -> dict[str, Any]:
+    first = next(other for other in results["races"].values() if other["name"] == row["name"])
+    return {
+        **{"work": row["name"], "tool": row["tool"], "items": row["items"]},
+        **{name: unit * np.median(row[key]) if key in row else None for name, (key, unit) in _RACE_COLUMNS.items()},
+        "spread %": _spread(row),
+        "the first over it": np.median(first["seconds"]) / np.median(row["seconds"]),
+    }
+
+
+def comparison(before: Results, after: Results, findings: Sequence[Finding]) -> str:
+    """Each row's ratios, then what is not fine, how the machines differ, and the count of each verdict."""
+    ratios: dict[str, dict[str, float]] = {}
+    for finding in findings:
+        if finding.ratio is not None:
+            ratios.setdefault(finding.row, {})[finding.measure] = finding.ratio
+    measures = dict.fromkeys(measure for row in ratios.values() for measure in row)
+    counts = Counter(finding.verdict for finding in findings)
+    return page(
+        table({"after over before": name} | {m: row.get(m) for m in measures} for name, row in ratios.items()),
+        table(finding._asdict() for finding in findings if finding.verdict != "fine"),
+        "\n".join(
+            f"{key} was {value!r}, is {after['machine'].get(key)!r}"
+            for key, value in before["machine"].items()
+            if after["machine"].get(key) != value
+        ),
+        f"regressions: {counts['REGRESSION']}, unsure: {counts['unsure']}, fine: {counts['fine']}",
+    )
+
+
 def plot(results: Results, folder: Path) -> None:
-    """`GROUP.png`: each case's items a second, and its share of whichever ceiling it comes nearer to."""
-    for group in dict.fromkeys(row["group"] for row in results["cases"]):
-        rows = [row for row in results["cases"] if row["group"] == group]
-        names = list(dict.fromkeys(row["name"] for row in rows))
-        figure = Figure(figsize=(11, 1.8 + 0.25 * len(names)), layout="constrained")
-        rate, share = figure.subplots(1, 2, sharey=True)
-        largest = max(row["batch"] for row in rows)
-        for dtype, devices in dict.fromkeys((row["dtype"], row["devices"]) for row in rows):
-            some = [row for row in rows if (row["dtype"], row["devices"]) == (dtype, devices)]
-            heights, sizes = (
-                [names.index(r["name"]) for r in some],
-                [12 + 50 * np.log(r["batch"]) / np.log(largest + 1) for r in some],
-            )
-            rate.scatter(
-                [r["items_per_second"] for r in some], heights, sizes, alpha=0.7, label=f"{dtype} on {devices}"
-            )
-            share.scatter(
-                [np.nan if r["has_loops"] else 100 * max(r["flops_share"], r["bytes_share"]) for r in some],
-                heights,
-                sizes,
-                alpha=0.7,
-            )
-        rate.set(xscale="log", xlabel="items a second; larger dots are larger batches", ylim=(len(names), -1))
-        rate.set_yticks(range(len(names)), names)
-        share.set(xlabel="% of the nearer ceiling, for programs without loops", xlim=(0, None))
-        for axes in (rate, share):
-            axes.grid(alpha=0.3)
-        figure.suptitle(f"{group}: {results['machine']['device']}")
-        figure.legend(loc="outside lower center", ncols=4)
-        figure.savefig(folder / f"{group}.png", dpi=100)
+    for group in dict.fromkeys(row["group"] for row in results["cases"].values()):
+        figure_of(results, group).savefig(folder / f"{group}.png", dpi=100)
 
 
-def compare(before: Results, after: Results) -> tuple[str, int]:
-    """A table of jaxface's times in both, and the number of regressions."""
-    old, new = _times(before), _times(after)
-    rows = []
-    for name in (name for name in old if name in new):
-        ratio, noise = new[name]["seconds"] / old[name]["seconds"], old[name]["spread"] + new[name]["spread"]
-        flag = "REGRESSION" * (ratio > 1 + max(_TOLERATED, noise))
-        rows.append((name, 1e3 * old[name]["seconds"], 1e3 * new[name]["seconds"], ratio, flag))
-    if not rows:
-        raise ValueError("the two results have no measurement in common")
-    notes = [
-        f"{len(only)} only {when}" for when, only in (("before", old.keys() - new), ("after", new.keys() - old)) if only
-    ]
-    notes += [
-        f"{key} was {value}, is {after['machine'].get(key)}"
-        for key, value in before["machine"].items()
-        if after["machine"].get(key) != value
-    ]
-    return "\n".join([_table(("", "ms before", "ms after", "ratio", ""), rows), *notes]), sum(
-        bool(row[-1]) for row in rows
-    )
-
-
-def _times(results: Results) -> dict[str, dict[str, float]]:
-    ours = [row for row in results["commands"] if row["tool"] in ("fast", "accurate")]
-    return (
-        {label(row): row for row in results["cases"]}
-        | {f"rival/{row['name']} batch {row['batch']}": row["ours"] for row in results["rivals"]}
-        | {f"command/{row['name']} {row['tool']} {row['items']}": row for row in ours}
-    )
+def figure_of(results: Results, group: str) -> Figure:
+    """Each case's items a second and, if XLA's counts hold for any, its share of the nearer ceiling."""
+    rows = [_case_cells(row, results) | row for row in results["cases"].values() if row["group"] == group]
+    names, largest = list(dict.fromkeys(row["name"] for row in rows)), max(row["batch"] for row in rows)
+    shares = [(row, max(row["FLOP %"], row["bytes %"])) for row in rows if not row["has_loops"]]
+    panels = [("items a second; larger dots are larger batches", "log", [(row, row["items/s"]) for row in rows])]
+    panels += [("% of the nearer ceiling, for programs without loops", "linear", shares)] * bool(shares)
+    figure = Figure(figsize=(11, 1.8 + 0.25 * len(names)), layout="constrained")
+    all_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    for axes, (title, scale, dots) in zip(all_axes, panels, strict=True):
+        for kind in dict.fromkeys(map(precision, rows)):
+            some = [(row, value) for row, value in dots if precision(row) == kind]
+            heights = [names.index(row["name"]) for row, _ in some]
+            sizes = [12 + 50 * np.log(row["batch"]) / np.log(largest + 1) for row, _ in some]
+            axes.scatter([value for _, value in some], heights, sizes, alpha=0.7, label=kind)
+        axes.set(xscale=scale, xlabel=title, ylim=(len(names), -1))
+        axes.set_xlim(left=0 if scale == "linear" else None)
+        axes.grid(alpha=0.3)
+    all_axes[0].set_yticks(range(len(names)), names)
+    figure.suptitle(f"{group}: {results['machine']['device']}")
+    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return figure

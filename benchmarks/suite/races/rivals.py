@@ -1,10 +1,7 @@
 """Single operations beside a peer's. Each is timed only after both have given the same result."""
 
-import subprocess
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -16,11 +13,12 @@ from scipy.spatial.transform import Rotation
 from jaxface import load, ops
 from jaxface.models.backbones.base import timm_variables
 from jaxface.models.backbones.resnet import resnet18
-from suite.peers import SCRIPTS
-from suite.timing import Work, measure, summary
+from suite.peers import run_operation
+from suite.races.race import Race, Setting
+from suite.timing import Compiled, Work, burst
 
 Peer = Callable[..., list[np.ndarray]]
-"""From the name of an operation in `peers/operations.py`, its inputs and a number of runs to its outputs."""
+"""From the name of an operation in `peers/operations.py` and its inputs to its outputs."""
 
 
 class Duel(NamedTuple):
@@ -29,31 +27,12 @@ class Duel(NamedTuple):
     theirs: tuple[str, dict[str, Any]]
 
 
-def run_rivals(python: Path, wanted: Callable[[str], bool], *, quick: bool) -> Iterator[dict[str, Any]]:
-    peer = partial(_run_peer, python)
-    duels = {
-        "lbp": (_lbp, 4096),
-        "fit_pose": (_pose, 10_000),
-        "capsule_layer": (partial(_capsules, gradient=False), 128),
-        "capsule_layer-gradient": (partial(_capsules, gradient=True), 128),
-        "resnet18-step": (_training_step, 32),
-    }
-    for name, (checked, batch) in duels.items():
-        if wanted(name):
-            with jax.default_matmul_precision("highest"):  # as the peers compute, on a GPU too
-                duel = checked(peer, batch := 8 if quick else batch)
-                ours = measure(duel.ours, 0 if quick else 1.5)
-            theirs = summary(peer(*duel.theirs, runs=1 if quick else 7)[0])
-            yield {"name": name, "batch": batch, "peer": f"{duel.peer} on the CPU", "ours": ours, "theirs": theirs}
-
-
-def _run_peer(python: Path, name: str, inputs: dict[str, Any], runs: int = 0) -> list[np.ndarray]:
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(given := Path(folder, "in.npz"), **inputs)
-        subprocess.run(
-            [python, SCRIPTS / "operations.py", name, given, out := Path(folder, "out.npz"), str(runs)], check=True
-        )
-        return list(np.load(out).values())
+def _race(checked: Callable[[Peer, int], Duel], batch: int, setting: Setting) -> Race:
+    with jax.default_matmul_precision("highest"):  # as the peers compute, on a GPU too
+        duel = checked(partial(run_operation, setting.peers), batch := 8 if setting.quick else batch)
+        (call := Compiled(duel.ours))()
+    ours = {"jaxface": partial(burst, call, 0 if setting.quick else 1.5)}
+    return Race(batch, ours, {duel.peer: setting.peer(*duel.theirs, runs=7)}, once=True)
 
 
 def _work(function: Callable[..., Any], *arguments: Any) -> Work:
@@ -120,3 +99,14 @@ def _training_step(peer: Peer, batch: int) -> Duel:
     state, results = step(tuple(map(nnx.to_pure_dict, state)), images)
     _agree(results, peer("resnet18_step", inputs), 0.05)  # rounding flips a few ReLUs
     return Duel("PyTorch", Work(step, (state, images), carries=True), ("resnet18_step", inputs))
+
+
+def rivals(setting: Setting) -> dict[str, Callable[[Setting], Race]]:
+    duels = {
+        "lbp": (_lbp, 4096),
+        "fit_pose": (_pose, 10_000),
+        "capsule_layer": (partial(_capsules, gradient=False), 128),
+        "capsule_layer-gradient": (partial(_capsules, gradient=True), 128),
+        "resnet18-step": (_training_step, 32),
+    }
+    return {f"rival/{name}": partial(_race, *duel) for name, duel in duels.items() if setting.peers}
