@@ -4,6 +4,8 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 Padding = tuple[int, int] | None
 """Zeros on each side of the rows and of the columns. None pads so that the output is H / stride high."""
@@ -17,13 +19,14 @@ def convolve(x: jax.Array, kernel: jax.Array, stride: int, padding: Padding = No
     sides = [(x.shape[1 + axis] + sum(pads[axis]) - window[axis]) // stride + 1 for axis in range(2)]
     # On a CPU, XLA's convolution or its gradient is up to 100 times slower when a map is smaller than the kernel.
     if math.prod(sides) < math.prod(window):
-        patches = neighbourhoods(jnp.pad(x, ((0, 0), *pads, (0, 0))), window, stride)
+        patches = _neighbourhoods(jnp.pad(x, ((0, 0), *pads, (0, 0))), window, stride)
         return patches @ kernel.reshape(-1, kernel.shape[3])
     return jax.lax.conv_general_dilated(x, kernel, strides, pads, dimension_numbers=("NHWC", "HWIO", "NHWC"))
 
 
-def neighbourhoods(x: jax.Array, window: tuple[int, ...], stride: int = 1) -> jax.Array:
+def _neighbourhoods(x: jax.Array, window: tuple[int, ...], stride: int) -> jax.Array:
     """The pixels under each position of a window, side by side: (batch, rows, columns, window's area * channels)."""
-    height, width = x.shape[1] - window[0] + 1, x.shape[2] - window[1] + 1
-    corners = [(row, column) for row in range(window[0]) for column in range(window[1])]
-    return jnp.concatenate([x[:, r : r + height : stride, c : c + width : stride] for r, c in corners], axis=-1)
+    batch, height, width, channels = x.shape
+    places = sliding_window_view(np.arange(height * width).reshape(height, width), window)[::stride, ::stride]
+    pixels = jnp.take(x.reshape(batch, -1, channels), places, axis=1, mode="clip")
+    return pixels.reshape(batch, *places.shape[:2], -1)

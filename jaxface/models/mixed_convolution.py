@@ -10,7 +10,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 
-from jaxface.models.convolution import Padding, convolve, neighbourhoods
+from jaxface.models.convolution import Padding, convolve
 
 _CHUNK_PIXELS = 800
 """So that a chunk's neighbourhoods stay in cache."""
@@ -66,8 +66,10 @@ def _product(left_bits: jax.Array, right_bits: jax.Array) -> jax.Array:
 
 def _neighbourhoods(x: jax.Array) -> jax.Array:
     """The bits of each pixel's 3x3 square: (pixels, 9 * channels)."""
+    _, height, width, channels = x.shape
     padded = jax.lax.optimization_barrier(jnp.pad(_bits(x), ((0, 0), (1, 1), (1, 1), (0, 0))))
-    return neighbourhoods(padded, (3, 3)).reshape(-1, 9 * x.shape[3])
+    shifted = [padded[:, row : row + height, column : column + width] for row in range(3) for column in range(3)]
+    return jnp.concatenate(shifted, axis=-1).reshape(-1, 9 * channels)
 
 
 def _chunks(x: jax.Array) -> jax.Array:
