@@ -1,7 +1,7 @@
 """The convolutional blocks that every network here is built from. Arrays are (batch, H, W, channels)."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -49,9 +49,13 @@ class ConvNorm(nnx.Module):
         self.compute_dtype = jnp.float32
         """Of the convolution alone. Mixed-precision training sets bfloat16."""
 
+    @property
+    def training(self) -> bool:
+        return not self.norm.use_running_average
+
     def __call__(self, x: jax.Array) -> jax.Array:
         x = _convolve(self, x)
-        x = _normalise_as_stored(self.norm, x) if self.norm.use_running_average else self.norm(x)
+        x = self.norm(x) if self.training else _normalise_as_stored(self.norm, x)
         return x if self.linear else jax.nn.relu(x)
 
 
@@ -107,8 +111,19 @@ class Up(nnx.Module):
         return self.merge(fine + jnp.repeat(jnp.repeat(self.project(coarse), 2, axis=1), 2, axis=2))
 
 
-def random_kernel(rngs: nnx.Rngs, shape: tuple[int, ...]) -> jax.Array:
+class NoRandomness(NamedTuple):
+    """Stands for `nnx.Rngs` in a model whose weights will be replaced. Drawing them takes long, even in a trace."""
+
+    key: jax.Array
+
+    def params(self) -> jax.Array:
+        return self.key
+
+
+def random_kernel(rngs: nnx.Rngs | NoRandomness, shape: tuple[int, ...]) -> jax.Array:
     """Weights (..., outputs) that keep the variance of their input."""
+    if isinstance(rngs, NoRandomness):
+        return jnp.zeros(shape)
     return jax.random.normal(rngs.params(), shape) / math.prod(shape[:-1]) ** 0.5
 
 

@@ -14,6 +14,8 @@ from flax import nnx
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from jaxface.models.layers import NoRandomness
+
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent.parent / "weights"
 BEST = "best.safetensors"
@@ -73,7 +75,7 @@ def load_model(kind: type[M] | tuple[type[M], ...], path: Path) -> M:
     """Read a model of class `kind`, or of one of several, as float32, ready for inference."""
     kind, fields, tensors = _read(path, kind if isinstance(kind, tuple) else (kind,))
     config = typing.get_type_hints(kind.__init__)["config"](**{k: _frozen(v) for k, v in fields.items()})
-    model = nnx.eval_shape(lambda: typing.cast(Any, kind)(config, rngs=nnx.Rngs(0)))
+    model = jax.eval_shape(lambda: typing.cast(Any, kind)(config, rngs=NoRandomness(jax.random.key(0))))
     variables = _variables(model)
     if {n: v.shape for n, v in variables.items()} != {n: t.shape for n, t in tensors.items()}:
         raise WeightsError(f"the weights file {path} is damaged: its tensors do not fit its config")
