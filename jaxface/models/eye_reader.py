@@ -68,7 +68,7 @@ class EyeReader(nnx.Module):
         points = STRIDE * (jax.vmap(ops.soft_argmax)(maps) + 0.5) - 0.5
         # The maps are too coarse for the iris, so the opening is seen again, centred on it and in its own contrast.
         # In training the maps must not learn to steer that look.
-        rough = points if self.summary.norm.use_running_average else jax.lax.stop_gradient(points)
+        rough = jax.lax.stop_gradient(points) if self.summary.training else points
         window = _window(crops, rough[:, IRIS], self.config.window)
         parts = coarse, self.close(self.close_stem(_standardized(window, 2))), (rough[:, :IRIS] - rough[:, IRIS:]) / 4
         joined = jnp.concatenate([part.reshape(len(crops), 1, 1, -1) for part in parts], axis=-1)

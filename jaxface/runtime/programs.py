@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxface.models.folding import fold_norms
 from jaxface.runtime.batching import in_batches
 from jaxface.runtime.code_cache import compile_cached
 from jaxface.stages.pytrees import packed
@@ -34,8 +35,9 @@ class Program:
         stored_as: str | None = None,
         **settings: int,
     ) -> None:
-        # Flattening a module takes longer than running a small one, so it is done once.
-        leaves, structure = jax.tree.flatten(packed(weights))
+        # Flattening a module takes longer than running a small one, so it is done once. A user's code may look
+        # into a network, so it gets them as they are.
+        leaves, structure = jax.tree.flatten(packed(weights) if version else fold_norms(packed(weights)))
         # Weights that lie on a mesh would keep it in their type.
         leaves = [leaf if jax.typeof(leaf).sharding.mesh.empty else np.asarray(leaf) for leaf in leaves]
         with _without_mesh():
