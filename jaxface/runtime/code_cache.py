@@ -22,8 +22,9 @@ from jaxface.stages.steps import Candidates, Measurement
 
 _PACKAGE = Path(__file__).parent.parent
 _DIGEST_BYTES = 32
-_CPU_OPTIONS: dict[str, str | bool] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
-"""On a CPU, XLA otherwise drops `optimization_barrier` before it fuses, and then cuts each crop several times."""
+_OLD_EMITTERS: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_parallel_codegen_split_count": 4}
+_CPU_OPTIONS = _OLD_EMITTERS if jax.__version_info__ < (0, 11) else {}
+"""XLA's older code generator, where there still is one, compiles a third sooner, and its code is as fast."""
 
 for _kind in (ops.View, Candidates, Window, Measurement, RestingFace):  # what the steps take and give
     export.register_namedtuple_serialization(_kind, serialized_name=f"jaxface.{_kind.__name__}")

@@ -87,8 +87,9 @@ class Patch(NamedTuple):
         # Sampled too sparsely, the full patch would alias.
         halved = margin * PATCH_SIZE / PATCH_MARGIN >= 2 * size
         crop = ops.sample_bilinear(self.half, (points - 0.5) / 2) if halved else ops.sample_bilinear(self.full, points)
-        # Without the barrier XLA samples again for each of the network's uses of the crop.
-        return jax.lax.optimization_barrier(crop), transform
+        # This look-up changes nothing, but XLA never repeats one. So the crop is sampled once, and not again for each
+        # of the network's uses of it. On a CPU, `optimization_barrier` is dropped too early to do that.
+        return jnp.take(crop, jnp.arange(size), axis=0, mode="clip"), transform
 
     def in_mirror(self, mirrored: jax.Array) -> "Patch":
         """The patch's mirror image if `mirrored` is true. No pixel is copied."""
