@@ -1,6 +1,7 @@
 """The `jaxface` command. JAX is imported only once there is work for it."""
 
 import gc
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -260,6 +261,8 @@ def evaluate(
 
 
 def main() -> None:
+    # JAX would otherwise take three quarters of every GPU's memory, however little the job needs.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     gc.set_threshold(20_000)  # importing JAX makes many objects and no garbage
     try:
         app()

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 
 from jaxface.cli.checks import check_job
 from jaxface.cli.job import Job
-from jaxface.cli.libraries import set_up_libraries
+from jaxface.cli.libraries import for_good, set_up_libraries
 from jaxface.cli.printing import ShortTable, count, say, warnings_as_messages
 from jaxface.cli.stopping import sigterm_as_interrupt, status_after
 from jaxface.io.inputs import find_sources, is_clip, picture_names
@@ -59,13 +59,14 @@ def run(job: Job) -> int:
 
 
 def _analyze(job: Job, sources: Sequence[str], drawings: Drawings, journal: Journal | None, passed: str) -> int:
-    set_up_libraries(own_threads=True)
-    from jaxface.cli.records import Recorder, count_records
-    from jaxface.runtime.loading import get_analyzer
-    from jaxface.video.blink_marks import with_blink
+    with for_good():
+        set_up_libraries(own_threads=True)
+        from jaxface.cli.records import Recorder, count_records
+        from jaxface.runtime.loading import get_analyzer
+        from jaxface.video.blink_marks import with_blink
 
-    with warnings_as_messages():
-        analyzer = get_analyzer(**job.choices)
+        with warnings_as_messages():
+            analyzer = get_analyzer(**job.choices)
     declared = with_blink(analyzer.columns) if job.tracking["track"] else analyzer.columns
     columns = [name for column in declared for name in column.names]
     kept = None

@@ -1,16 +1,29 @@
 """Settings for the whole process, which the command may choose and a library may not."""
 
+import gc
 import os
 import re
 import warnings
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
 _UNREADABLE = re.compile(r"Error reading persistent compilation cache entry for '([\w.-]+)'")
+
+
+@contextmanager
+def for_good() -> Iterator[None]:
+    """For importing and loading. What is made here lasts, so it is never searched for garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def set_up_libraries(*, own_threads: bool = False) -> None:
