@@ -70,7 +70,8 @@ def _route(inputs: Array, weights: Array, agreed: Array) -> Array:
     flat = weights.reshape(*weights.shape[:2], -1)
     # Not einsum, which under vmap picks an order of axes that has to be transposed.
     wanted = jax.lax.dot_general(agreed, flat, (([1], [1]), ([0], [0]))).reshape(-1, *inputs.shape)
-    logits = sum(wanted[:, p] * inputs[None, p] for p in range(len(inputs)))  # faster than a reduction
+    # Faster than a reduction. The gradient of `unstack` joins its parts, where that of indexing would pad and add them.
+    logits = sum(a * b[None] for a, b in zip(jnp.unstack(wanted, axis=1), jnp.unstack(inputs), strict=True))
     coupled = (jax.nn.softmax(logits, axis=0)[:, None] * inputs[None]).reshape(len(flat), -1)
     return jax.lax.dot_general(coupled, flat, (([1], [2]), ([0], [0])))
 
