@@ -134,6 +134,12 @@ def max_pool(x: jax.Array) -> jax.Array:
     return squares.max(axis=(2, 4))
 
 
+def overlapping_max_pool(x: jax.Array) -> jax.Array:
+    """The largest of each 3x3 square, at stride 2. On a CPU, XLA's own takes ten times as long."""
+    x = jnp.maximum(jnp.maximum(x[:, :-2:2], x[:, 1:-1:2]), x[:, 2::2])
+    return jnp.maximum(jnp.maximum(x[:, :, :-2:2], x[:, :, 1:-1:2]), x[:, :, 2::2])
+
+
 def fold_pixels(images: jax.Array, block: int) -> jax.Array:
     """Move each `block` by `block` square into the channels: XLA is slow at convolving just three."""
     batch, height, width, channels = images.shape

@@ -2,8 +2,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 
 from jaxface.models.convolution import convolve
+from jaxface.models.layers import overlapping_max_pool
 from jaxface.models.mixed_convolution import convolve_mixed
 
 
@@ -46,3 +48,15 @@ def test_mixed_precision_is_exact_on_small_integers(rng, monkeypatch, batch, hei
 
     plain, mixed = (jax.jit(results, static_argnums=0)(function) for function in (convolve, convolve_mixed))
     jax.tree.map(np.testing.assert_array_equal, mixed, plain)
+
+
+def test_overlapping_pooling_and_its_gradient_are_flaxs(rng):
+    def results(pool, x):
+        return jax.value_and_grad(lambda x: jnp.sin(pool(jax.nn.standardize(x) * 1.3 + 0.7)).mean())(x)
+
+    x = rng.normal(size=(2, 9, 12, 16))
+    ours, flaxs = (
+        jax.jit(results, static_argnums=0)(pool, x)
+        for pool in (overlapping_max_pool, lambda x: nnx.max_pool(x, (3, 3), (2, 2)))
+    )
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-6), ours, flaxs)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from jaxface.models.backbones.base import Backbone, NamedConvNorm
+from jaxface.models.layers import overlapping_max_pool
 
 _Layer = Callable[[jax.Array], jax.Array]
 
@@ -29,8 +30,8 @@ def inception_v3(rngs: nnx.Rngs) -> Backbone:
     fine = [_fine(rngs, f"Mixed_5{name}.", *widths) for name, widths in _FINE.items()]
     middle = [_middle(rngs, f"Mixed_6{name}.", width) for name, width in _MIDDLE.items()]
     stages = [
-        nnx.Sequential(*first, conv("Conv2d_2b_3x3", 32, 64), _largest),
-        nnx.Sequential(*second, _largest),
+        nnx.Sequential(*first, conv("Conv2d_2b_3x3", 32, 64), overlapping_max_pool),
+        nnx.Sequential(*second, overlapping_max_pool),
         nnx.Sequential(*fine),
         nnx.Sequential(_first_reduction(rngs), *middle),
         nnx.Sequential(_second_reduction(rngs), _coarse(rngs, "Mixed_7b.", 1280), _coarse(rngs, "Mixed_7c.", 2048)),
@@ -84,7 +85,7 @@ def _fine(rngs: nnx.Rngs, name: str, inputs: int, pooled: int) -> Branches:
 
 def _first_reduction(rngs: nnx.Rngs) -> Branches:
     double = _chain(rngs, "Mixed_6a.branch3x3dbl", 288, (64, _ONE), (96, _THREE), (96, _THREE), stride=2)
-    return Branches(_conv(rngs, "Mixed_6a.", "branch3x3", 288, 384, stride=2), double, _largest)
+    return Branches(_conv(rngs, "Mixed_6a.", "branch3x3", 288, 384, stride=2), double, overlapping_max_pool)
 
 
 def _middle(rngs: nnx.Rngs, name: str, width: int) -> Branches:
@@ -96,7 +97,7 @@ def _middle(rngs: nnx.Rngs, name: str, width: int) -> Branches:
 def _second_reduction(rngs: nnx.Rngs) -> Branches:
     three = _chain(rngs, "Mixed_7a.branch3x3", 768, (192, _ONE), (320, _THREE), stride=2)
     seven = _chain(rngs, "Mixed_7a.branch7x7x3", 768, *((192, k) for k in (_ONE, _WIDE, _TALL, _THREE)), stride=2)
-    return Branches(three, seven, _largest)
+    return Branches(three, seven, overlapping_max_pool)
 
 
 def _coarse(rngs: nnx.Rngs, name: str, inputs: int) -> Branches:
@@ -107,10 +108,6 @@ def _coarse(rngs: nnx.Rngs, name: str, inputs: int) -> Branches:
 
     branches = forked("branch3x3", (384, _ONE)), forked("branch3x3dbl", (448, _ONE), (384, _THREE))
     return _block(rngs, name, inputs, 320, 192, *branches)
-
-
-def _largest(x: jax.Array) -> jax.Array:
-    return nnx.max_pool(x, (3, 3), (2, 2))
 
 
 def _average(x: jax.Array) -> jax.Array:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from jaxface.models.backbones.base import IMAGENET_COLOURS, Backbone, NamedConvNorm
+from jaxface.models.layers import overlapping_max_pool
 
 
 class Block(nnx.Module):
@@ -43,7 +44,7 @@ def residual_stages(depths: tuple[int, ...], rngs: nnx.Rngs) -> list[nnx.Sequent
 
 def pool(x: jax.Array) -> jax.Array:
     """Of maps that have passed a ReLU, so that zeros may pad them."""
-    return nnx.max_pool(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))), (3, 3), (2, 2))
+    return overlapping_max_pool(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))))
 
 
 def _resnet(depths: tuple[int, ...], rngs: nnx.Rngs) -> Backbone:
