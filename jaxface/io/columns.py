@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 SHOWN_FROM = 0.5
+_FEW = 12
+"""Python rounds fewer values than this faster than NumPy does."""
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,15 @@ class Column:
         """A row for each face, from outputs whose first axis is the face."""
         values = np.asarray(outputs[self.output])
         if self.labels:
-            picks = values.argmax(axis=1) if values.ndim > 1 else values.astype(int)
+            picks = (values.argmax(axis=1) if values.ndim > 1 else values.astype(int)).tolist()
             rows = [[self.labels[pick] if 0 <= pick < len(self.labels) else None] for pick in picks]
         else:
-            values = values.reshape(len(values), len(self.names))
-            rows = numbers(values, self.digits) if rounded else values.tolist()
+            cells, width = numbers(values, self.digits) if rounded else values.ravel().tolist(), len(self.names)
+            rows = [cells[row * width : (row + 1) * width] for row in range(len(values))]
         if self.shown_if is None or self.shown_if not in outputs:
             return rows
-        shown = np.asarray(outputs[self.shown_if]) >= SHOWN_FROM
-        return [row if show else [self.otherwise] * len(row) for row, show in zip(rows, shown, strict=True)]
+        shown = zip(rows, np.ravel(outputs[self.shown_if]).tolist(), strict=True)
+        return [row if chance >= SHOWN_FROM else [self.otherwise] * len(row) for row, chance in shown]
 
 
 def cells_by_name(columns: Sequence[Column], outputs: Mapping[str, Any], *, rounded: bool = False) -> dict[str, list]:
@@ -67,11 +69,13 @@ def cells_by_name(columns: Sequence[Column], outputs: Mapping[str, Any], *, roun
 
 
 def numbers(values: np.ndarray, digits: int | None) -> list[Any]:
-    """An array as lists for a file. A value that is not finite becomes None, which JSON can hold too."""
+    """An array as a flat list for a file. A value that is not finite becomes None, which JSON can hold too."""
     if values.dtype.kind in "biu":
-        return values.astype(int).tolist()
-    # By way of text, a float32 keeps its shortest form.
-    values = (
-        values.astype(np.float32).astype(str).astype(float) if digits is None else values.astype(float).round(digits)
-    )
-    return (values if (finite := np.isfinite(values)).all() else np.where(finite, values, np.array(None))).tolist()
+        return values.astype(int).ravel().tolist()
+    if digits is None:  # by way of text, a float32 keeps its shortest form
+        cells = values.astype(np.float32).astype(str).astype(float).ravel().tolist()
+    elif values.size < _FEW:
+        cells = [round(float(value), digits) for value in values.ravel().tolist()]
+    else:
+        cells = values.astype(float).round(digits).ravel().tolist()
+    return cells if math.isfinite(sum(cells)) else [cell if math.isfinite(cell) else None for cell in cells]

@@ -76,7 +76,7 @@ class Layout:
                 *("ok", None, face.face, round(face.score, 4)),
                 *numbers(face.box, 2),
                 *map(face.cells.get, self._before),
-                *numbers(face.landmarks.T.ravel(), 3),
+                *numbers(face.landmarks.T, 3),
                 *numbers(face.landmark_confidence, 3),
                 *map(face.cells.get, self._after),
             ]

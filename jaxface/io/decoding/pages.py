@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import count
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 import pi_heif
 import simplejpeg
@@ -19,15 +20,8 @@ from jaxface.io.errors import MAX_PIXELS
 
 # Listed, because some of Pillow's other readers start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "HEIF", "AVIF", "PPM")
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+_TRANSPOSED, _FLIPS = (5, 6, 7, 8), {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
+"""What makes each EXIF orientation upright: a transposition, and then `cv2.flip` with this code."""
 _THUMBNAIL_OR_MASK = 0b101
 _WHITE_IS_ZERO = 0
 _LOW_BYTES = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B" if sys.byteorder == "little" else ";16L"}
@@ -83,9 +77,14 @@ class Pages:
 
     def _read(self, position: int) -> np.ndarray:
         image = _turn_to(self._image, position)
+        if image.format in ("JPEG", "MPO") and image.mode == "RGB":
+            # Several times faster than Pillow, to the same pixels. Pillow judges any file with the least flaw.
+            with suppress(ValueError):
+                self._file.seek(0)
+                return _upright(simplejpeg.decode_jpeg(self._file.read(), strict=True), image)
         if _has_deep_colour(image):
             self._twin = self._twin or self._open()
-            return from_array(_deep_colour(image, _turn_to(self._twin, position)))
+            return _upright(from_array(_deep_colour(image, _turn_to(self._twin, position))), image)
         pixels = from_pillow(image)
         if not position and not getattr(image, "default_image", False) and _is_filled_in(image, self._file):
             raise OSError("image file is truncated")
@@ -96,8 +95,12 @@ class Pages:
 
 
 def from_pillow(image: Image.Image) -> np.ndarray:
+    image.load()  # turns a TIFF upright, and drops its orientation
+    return _upright(_as_stored(image), image)
+
+
+def _as_stored(image: Image.Image) -> np.ndarray:
     tags = getattr(image, "tag_v2", {})
-    image = _upright(image)
     if not image.mode.startswith(("I", "F")):
         return from_array(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))
     # Pillow's own conversion would clip deep grey to white, and only at 8 bits does it heed which end is black.
@@ -107,14 +110,15 @@ def from_pillow(image: Image.Image) -> np.ndarray:
     return from_array(top_bits(~array if inverted else array))
 
 
-def _upright(image: Image.Image) -> Image.Image:
-    image.load()  # turns a TIFF upright, and drops its orientation
+def _upright(pixels: np.ndarray, image: Image.Image) -> np.ndarray:
     # Not ImageOps.exif_transpose, which rewrites the other tags too and fails on any odd one.
     try:
-        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        flip = _FLIPS.get(orientation)
     except Exception:  # on damaged EXIF, Pillow raises nearly anything
-        turn = None
-    return image if turn is None else image.transpose(turn)
+        return pixels
+    pixels = cv2.transpose(pixels) if orientation in _TRANSPOSED else pixels
+    return pixels if flip is None else cv2.flip(pixels, flip)
 
 
 def _turn_to(image: ImageFile.ImageFile, position: int) -> ImageFile.ImageFile:
@@ -155,7 +159,7 @@ def _deep_colour(image: ImageFile.ImageFile, twin: ImageFile.ImageFile) -> np.nd
     twin.tile = [
         tile._replace(args=(low, *tile.args[1:]) if isinstance(tile.args, tuple) else low) for tile in twin.tile
     ]
-    return np.asarray(_upright(image)).astype(np.uint16) << 8 | np.asarray(_upright(twin))
+    return np.asarray(image).astype(np.uint16) << 8 | np.asarray(twin)
 
 
 def _raw_mode(tile: ImageFile._Tile) -> str:
