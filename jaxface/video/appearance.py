@@ -3,6 +3,7 @@
 It is colour and edges on a grid, not face recognition: it does not survive a change of scene.
 """
 
+import math
 import statistics
 
 import cv2
@@ -21,44 +22,47 @@ _UNKNOWN = 9.0
 """The difference between signatures that have no cell in common."""
 
 _ANGLES = np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False, dtype=np.float32)
-_EDGE_DIRECTIONS = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)])
+_EDGE_DIRECTIONS = np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES)])
 _CELL_CENTRES = (np.mgrid[:_GRID, :_GRID][::-1].reshape(2, -1).T + 0.5) / _GRID - 0.5
 _POOLING = np.repeat(np.eye(_GRID, dtype=np.float32), _SIZE // _GRID, axis=1) * (_GRID / _SIZE)
+_SLOPE = np.gradient(np.eye(_SIZE, dtype=np.float32), axis=0)
+_BLUR, _MEAN = cv2.getGaussianKernel(7, 0.8), np.full(3, 1 / 3, np.float32)
 
 
 def signature(photo: np.ndarray, view: ops.View) -> np.ndarray:
     """(cells, features) for the face at `view`, forehead included. Cells outside the photo are NaN."""
-    x, y = np.asarray(view.down)
-    centre, side = (np.asarray(view.centre) - _RISE * float(view.side) * np.array([x, y]), _MARGIN * float(view.side))
+    x, y = np.asarray(view.down).tolist()
+    centre, side = np.asarray(view.centre) - _RISE * float(view.side) * np.array([x, y]), _MARGIN * float(view.side)
     reach = max(8, 4 * round(1.5 * side / 4))
-    origin, scale = np.round(centre - reach / 2), 1.5 * _SIZE / reach
+    origin, scale = np.rint(centre - reach / 2), 1.5 * _SIZE / reach
     window = cut_window(photo, origin, reach, round(1.5 * _SIZE))
-    turn = np.array([[y, x], [-x, y]]) * side * scale / _SIZE
-    matrix = np.column_stack([turn, (centre - origin + 0.5) * scale - 0.5 - turn.sum(axis=1) * (_SIZE - 1) / 2])
+    (left, top), pixel, middle = (centre - origin + 0.5) * scale - 0.5, side * scale / _SIZE, (_SIZE - 1) / 2
+    cos, sin = y * pixel, x * pixel
+    matrix = np.array([[cos, sin, left - (cos + sin) * middle], [-sin, cos, top - (cos - sin) * middle]])
     crop = cv2.warpAffine(window, matrix, (_SIZE, _SIZE), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    crop = cv2.GaussianBlur(crop.astype(np.float32) + 8, (0, 0), 0.8)
+    crop = cv2.sepFilter2D(crop, cv2.CV_32F, _BLUR, _BLUR, delta=8).reshape(-1, 3)
 
-    slopes = np.reshape(np.gradient(np.log(cv2.transform(crop, np.full((1, 3), 1 / 3)))), (2, -1))
-    edges = _pool(np.maximum(slopes.T @ _EDGE_DIRECTIONS, 0))
-    edges /= np.linalg.norm(edges, axis=1, keepdims=True) + _FAINT_EDGE
-    colour = np.log(_pool(crop))
-    light = colour.mean(axis=1, keepdims=True)
+    grey = np.log(crop @ _MEAN).reshape(_SIZE, _SIZE)
+    slopes = np.array([_SLOPE @ grey, grey @ _SLOPE.T]).reshape(2, -1)
+    edges, colour = _pool(np.maximum(_EDGE_DIRECTIONS @ slopes, 0)), np.log(_pool(crop.T))
+    edges /= np.sqrt((edges * edges).sum(axis=0, keepdims=True)) + _FAINT_EDGE
+    light = _MEAN[None] @ colour
 
-    cells, half = centre + side * _CELL_CENTRES @ np.array([[y, -x], [x, y]]), side / _GRID / 2
-    inside = np.minimum(cells, photo.shape[1::-1] - cells).min(axis=1) > half
-    light -= _EXPOSURE_IGNORED * statistics.median((light[inside] if inside.any() else light).ravel().tolist())
-    features = np.hstack([edges, _COLOUR_WEIGHT * (colour - colour.mean(axis=1, keepdims=True)), _LIGHT_WEIGHT * light])
-    return np.where(inside[:, None], features, np.nan)
+    cells = centre + _CELL_CENTRES @ np.array([[y, -x], [x, y]]) * side
+    inside = np.minimum(cells, photo.shape[1::-1] - cells).min(axis=1) > side / _GRID / 2
+    exposure = _EXPOSURE_IGNORED * statistics.median(light[0, inside].tolist() or [0])
+    features = np.concatenate([edges, _COLOUR_WEIGHT * (colour - light), _LIGHT_WEIGHT * (light - exposure)])
+    return np.where(inside[:, None], features.T, np.nan)
 
 
 def difference(seen: np.ndarray, earlier: np.ndarray) -> float:
     """How unlike one signature is to the nearest of several. The worst cells are left out: they may be covered."""
-    cells = np.sort(np.linalg.norm(earlier - seen, axis=-1), axis=1)
-    used = np.arange(_GRID**2) < _CELLS_USED * np.isfinite(cells).sum(axis=1, keepdims=True)
-    means = np.where(used, cells, 0).sum(axis=1) / np.maximum(used.sum(axis=1), 1)
-    return float(means.min(where=used.any(axis=1), initial=_UNKNOWN))
+    apart = earlier - seen
+    cells = np.sort(np.sqrt(np.einsum("sck,sck->sc", apart, apart)), axis=1)
+    counts = (math.ceil(_CELLS_USED * count) for count in np.isfinite(cells).sum(axis=1).tolist())
+    return min((sum(row[:n]) / n for row, n in zip(cells.tolist(), counts, strict=True) if n), default=_UNKNOWN)
 
 
-def _pool(values: np.ndarray) -> np.ndarray:
-    rows = (_POOLING @ values.reshape(_SIZE, -1)).reshape(_GRID, _SIZE, -1)
-    return (_POOLING @ rows).reshape(_GRID**2, -1)
+def _pool(planes: np.ndarray) -> np.ndarray:
+    """Each cell's mean: from (features, pixels) to (features, cells)."""
+    return (_POOLING @ (planes.reshape(-1, _SIZE) @ _POOLING.T).reshape(-1, _SIZE, _GRID)).reshape(-1, _GRID**2)

@@ -50,9 +50,10 @@ def _follow_back(judge: Judge, held: deque[Tracked], start: Tracked, number: int
             or not _is_another(judge, face, faces)
         ):
             return
-        if not track.fits(seen := sighting(frame.pixels, face, -frame.time_s)):
+        seen = sighting(frame.pixels, face, -frame.time_s)
+        if not track.fits(seen, unlike := track.unlike(seen)):
             return
-        track.see(seen)
+        track.see(seen, unlike)
         faces[number] = face
 
 

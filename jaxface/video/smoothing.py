@@ -1,8 +1,9 @@
 """Smoothing faces over time."""
 
-from collections import OrderedDict, deque
+import math
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,12 +20,23 @@ _HELD_BYTES = 80_000_000
 _Moment = tuple[float, dict[int, Measurement]]
 
 
+class _Course(NamedTuple):
+    """One face in the frames around one of its own."""
+
+    faces: dict[int, Measurement]
+    number: int
+    times_s: Sequence[float]
+    shapes: Sequence[np.ndarray]
+    now: int
+
+
 class Smoother:
     """Smooths the tracked faces of one video, whose frames come in order."""
 
     def __init__(self, analyzer: Analyzer) -> None:
         self._analyzer, self._past = analyzer, deque[_Moment](maxlen=REACH_FRAMES)
         self._last: dict[int, Measurement] = {}
+        self._courses: list[_Course] = []
         run_again = analyzer.describe([analyzer.blank])[0].outputs
         wishes = {name: getattr(head, "smoothing", FROM_LANDMARKS) for name, head in analyzer.model.heads.items()}
         self._cutoffs_hz = {
@@ -50,6 +62,7 @@ class Smoother:
         yield self._described([self._step(held.popleft(), held) for _ in range(len(held))])
 
     def _step(self, tracked: Tracked, coming: Iterable[Tracked]) -> Tracked:
+        """Its landmarks stay as they are until `_steady`."""
         frame, faces = tracked
         if frame.pixels is None:
             return tracked
@@ -60,23 +73,36 @@ class Smoother:
             times_s, shapes = zip(
                 *before[::-1], (frame.time_s, face.landmarks), *_run(number, frame.time_s, future, 1), strict=True
             )
-            landmarks = steadied(np.array(shapes), np.array(times_s), len(before), float(face.view.side))
-            smoothed[number] = face._replace(landmarks=landmarks, outputs=self._outputs(number, face, frame.time_s))
+            self._courses.append(_Course(smoothed, number, times_s, shapes, len(before)))
+            smoothed[number] = face._replace(outputs=self._outputs(number, face, frame.time_s))
         self._past.append((frame.time_s, faces))
         self._last = smoothed
         return frame, smoothed
+
+    def _steady(self) -> None:
+        """Courses of one length are steadied together, which takes little longer than one alone."""
+        alike = defaultdict(list)
+        for course in self._courses:
+            alike[len(course.shapes), course.now].append(course)
+        for (_, now), courses in alike.items():
+            shapes, times_s = np.array([each.shapes for each in courses]), np.array([each.times_s for each in courses])
+            sides = np.array([each.faces[each.number].view.side for each in courses])
+            for (faces, number, *_), landmarks in zip(courses, steadied(shapes, times_s, now, sides), strict=True):
+                faces[number] = faces[number]._replace(landmarks=landmarks)
+        self._courses = []
 
     def _outputs(self, number: int, face: Measurement, time_s: float) -> OrderedDict:
         """A low-pass on the heads that are not run again."""
         outputs = OrderedDict(face.outputs)
         if number in self._last and (elapsed_s := time_s - self._past[-1][0]) > 0:
             for head, cutoff_hz in self._cutoffs_hz.items():
-                old, gain = self._last[number].outputs[head], -np.expm1(-2 * np.pi * cutoff_hz * elapsed_s)
+                old, gain = self._last[number].outputs[head], -math.expm1(-2 * math.pi * cutoff_hz * elapsed_s)
                 outputs[head] = OrderedDict((key, _low_pass(old[key], now, gain)) for key, now in outputs[head].items())
         return outputs
 
     def _described(self, frames: Sequence[Tracked]) -> list[Tracked]:
         """The box and the heads that read only the points are derived again from the smoothed ones, so all agree."""
+        self._steady()
         smoothed = [face for _, faces in frames for face in faces.values()]
         renewed = (
             new._replace(outputs=OrderedDict({**old.outputs, **new.outputs}))
@@ -95,8 +121,9 @@ def _run(number: int, now_s: float, moments: Iterable[_Moment], direction: int) 
     return run
 
 
-def _low_pass(old: Any, new: Any, gain: np.ndarray) -> Any:
+def _low_pass(old: Any, new: Any, gain: float) -> Any:
     """Integers and booleans pass as they are, and a value that was not finite is not remembered."""
     if new.dtype.kind != "f":
         return new
-    return np.where(np.isfinite(old), old + gain * (new - np.nan_to_num(old)), new).astype(new.dtype)
+    known = np.isfinite(old)
+    return np.where(known, (1 - gain) * np.where(known, old, 0) + gain * new, new).astype(new.dtype)

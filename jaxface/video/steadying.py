@@ -36,31 +36,35 @@ _GAP_KNEES = np.array([[0.004, 0.004, 0.008]])
 """For the gaps between the lids and between the lips. They never grow, so a blink or a word passes in any video."""
 
 
-def steadied(shapes: np.ndarray, times_s: np.ndarray, now: int, side: float) -> np.ndarray:
-    """`shapes[now]` (68, 2), given one face's shapes at rising times. Frames on one side only count singly."""
-    if len(shapes) < 2:
-        return shapes[now]
-    points = shapes @ np.array([1, 1j])
-    changes, centred = points - points[now : now + 1], points[now] - points[now] @ _FIRMNESS
-    factors = changes @ (_FIRMNESS * centred.conj()) / max(float(np.abs(centred) ** 2 @ _FIRMNESS), 1e-6)
-    shift, turn = (changes @ _FIRMNESS)[:, None], np.outer(factors, centred)
-    motion, side = np.hstack([changes - shift - turn, shift, turn]), max(side, 1)
-    growth = _NOISE_KNEE * np.sqrt(_noise(motion)) / (side * _KNEES)
-    knees = side * _KNEES * np.where(growth < _SHAKING, np.clip(growth, 1, _MOST_GROWTH), 1)
+def steadied(shapes: np.ndarray, times_s: np.ndarray, now: int, sides: np.ndarray) -> np.ndarray:
+    """`shapes[:, now]`, given each face's shapes (faces, frames, 68, 2) at rising times (faces, frames).
 
-    mix, weights = _pairs(times_s - times_s[now], now)
-    motion = mix @ motion
-    trust = weights * _trust(_sizes(motion) / np.outer([1] + [_FAR_KNEE] * (len(mix) - 1), knees) ** 2)
-    gaps = np.abs((motion[:, _UPPER] - motion[:, _LOWER]).mean(axis=2))
-    trust[:, _OPENING] *= _trust((gaps / (side * _GAP_KNEES)) ** 2)
-    moves = (trust[:, _KIND_OF] * motion).sum(axis=0) / (1 + trust.sum(axis=0))[_KIND_OF]  # the frame itself weighs 1
-    result = points[now] + moves[:68] + moves[68] + moves[69:]
-    return np.stack([result.real, result.imag], axis=1).astype(np.float32)
+    Frames on one side only count singly.
+    """
+    if shapes.shape[1] < 2:
+        return shapes[:, now]
+    points, sides = shapes.astype(float).view(complex)[..., 0], np.maximum(sides, 1)[:, None, None]
+    own, firmness = points[:, now, None], _FIRMNESS[:, None]
+    changes, centred = points - own, own - own @ firmness
+    factors = changes @ (centred.conj().mT * firmness) / np.maximum(np.abs(centred) ** 2 @ firmness, 1e-6)
+    shift, turn = changes @ firmness, factors * centred
+    motion = np.concatenate([changes - shift - turn, shift, turn], axis=2)
+    growth = _NOISE_KNEE * np.sqrt(_noise(motion)) / (sides * _KNEES)
+    knees = sides * _KNEES * np.where(growth < _SHAKING, growth.clip(1, _MOST_GROWTH), 1)
+
+    mix, weights = _pairs(times_s - times_s[:, now, None], now)
+    motion, knees = mix @ motion, knees * np.where(np.arange(mix.shape[1]), _FAR_KNEE, 1)[:, None]
+    trust = weights * _trust(_sizes(motion) / knees**2)
+    gaps = np.abs((motion[..., _UPPER] - motion[..., _LOWER]).mean(axis=3))
+    trust[..., _OPENING] *= _trust((gaps / (sides * _GAP_KNEES)) ** 2)
+    moves = (trust[..., _KIND_OF] * motion).sum(axis=1) / (1 + trust.sum(axis=1))[:, _KIND_OF]  # the frame weighs 1
+    result = own[:, 0] + moves[:, :68] + moves[:, 68, None] + moves[:, 69:]
+    return result[..., None].view(float).astype(np.float32)
 
 
 def _sizes(motion: np.ndarray) -> np.ndarray:
     """The mean square of each kind of motion."""
-    return np.abs(motion) ** 2 @ _KIND_MEANS
+    return (motion.real**2 + motion.imag**2) @ _KIND_MEANS
 
 
 def _noise(motion: np.ndarray) -> np.ndarray:
@@ -68,23 +72,24 @@ def _noise(motion: np.ndarray) -> np.ndarray:
 
     For noise that square is four to six times the variance. For real motion, which is smoother, it is far less.
     """
-    if len(motion) < 6:
+    if (count := motion.shape[1]) < 6:
         return np.zeros(len(_KNEES))
-    ripple = np.sort(_sizes(np.diff(motion, 2, axis=0)), axis=0)[len(motion) // 2 - 1]
-    variance = _sizes(motion - motion.mean(axis=0, keepdims=True)).mean(axis=0)
+    ripple = np.sort(_sizes(np.diff(motion, 2, axis=1)), axis=1)[:, count // 2 - 1, None]
+    variance = _sizes(motion - motion.mean(axis=1, keepdims=True)).mean(axis=1, keepdims=True)
     return ripple * np.minimum(ripple / (4 * variance + 1e-12), 1) ** 2
 
 
 def _pairs(times_s: np.ndarray, now: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each pair, the share of each frame in its estimate (pairs, frames), and its weight (pairs, 1)."""
-    steps = np.arange(1, max(now, len(times_s) - 1 - now) + 1)
-    before, after = np.maximum(now - steps, 0), np.minimum(now + steps, len(times_s) - 1)
-    early, late = -times_s[before], times_s[after]
+    """Each frame's share in each pair's estimate (faces, pairs, frames), and each pair's weight (faces, pairs, 1)."""
+    faces, count = times_s.shape
+    steps = np.arange(1, max(now, count - 1 - now) + 1)
+    before, after = np.maximum(now - steps, 0), np.minimum(now + steps, count - 1)
+    early, late = -times_s[:, before], times_s[:, after]
     share = np.where(early * late > 0, late / (early + late), late == 0)
-    mix = np.zeros((len(steps), len(times_s)))
-    mix[steps - 1, before], mix[steps - 1, after] = share, 1 - share
-    frames = (steps <= now).astype(int) + (now + steps < len(times_s))
-    return mix, (frames * np.exp(-0.5 * (np.maximum(early, late) / _SPREAD_S) ** 2))[:, None]
+    mix = np.zeros((faces, len(steps), count))
+    mix[:, steps - 1, before], mix[:, steps - 1, after] = share, 1 - share
+    frames = (steps <= now).astype(int) + (now + steps < count)
+    return mix, (frames * np.exp(-0.5 * (np.maximum(early, late) / _SPREAD_S) ** 2))[..., None]
 
 
 def _trust(squared_knees: np.ndarray) -> np.ndarray:

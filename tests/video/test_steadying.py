@@ -14,7 +14,7 @@ def still(clean):
 
 def smoothed(shapes, times=TIMES, ahead=REACH_FRAMES):
     windows = [slice(max(0, i - REACH_FRAMES), i + 1 + ahead) for i in range(COUNT)]
-    return np.array([steadied(shapes[w], times[w], i - w.start, SIDE) for i, w in enumerate(windows)])
+    return np.vstack([steadied(shapes[None, w], times[None, w], i - w.start, [SIDE]) for i, w in enumerate(windows)])
 
 
 def jitter(shapes, truth):
@@ -28,6 +28,13 @@ def test_noise_goes_while_a_shaking_camera_stays(still, rng, ahead):
     truth = still @ np.array([[np.cos(angles), np.sin(angles)], [-np.sin(angles), np.cos(angles)]]).T + shifts
     noisy = truth + rng.normal(0, 0.07, truth.shape)
     assert jitter(smoothed(noisy, ahead=ahead), truth) < 0.45 * jitter(noisy, truth)
+
+
+def test_faces_that_are_steadied_together_do_not_affect_each_other(still, rng):
+    shapes = np.array([still[:13] + rng.normal(0, noise, (13, 68, 2)) for noise in (0.05, 0.5)])
+    times, sides = np.array([TIMES[:13], TIMES[:13] / 2]), np.array([SIDE, 2 * SIDE])
+    alone = [steadied(shapes[[face]], times[[face]], 6, sides[[face]])[0] for face in range(2)]
+    np.testing.assert_allclose(steadied(shapes, times, 6, sides), alone, atol=1e-4)
 
 
 def test_poor_video_is_steadied_too(still, rng):
