@@ -13,7 +13,7 @@ import jaxface
 from jaxface import ops
 from jaxface.io.plots import read_series
 from jaxface.io.results import FrameRecord, Layout
-from jaxface.runtime.batching import stack, unstack
+from jaxface.runtime.batching import unstack
 from jaxface.runtime.loading import get_analyzer
 from jaxface.stages import steps
 from jaxface.stages.canvas import Level
@@ -47,7 +47,7 @@ def test_runs_of_each_task(photo):
     level, canvas = Level((512, 512), (384, 384), (384, 384)), cv2.resize(photo, (384, 384))
     found = analyzer.program(steps.propose, analyzer.model.detector, level.canvas, count=2)([(canvas,)], 1)
     views, scores, _ = level.to_photo(found, None, np)
-    faces = analyzer.faces(stack(analyzer.measure([(photo, unstack(views)[0], scores[0])])), photo.shape)
+    [faces] = analyzer.faces([analyzer.measure([(photo, unstack(views)[0], scores[0])])], [photo.shape])
     same_row(faces, "runs.jsonl", tolerance=0.011, but=ops.Pose._fields)
     assert "eye_left_open" in faces.outputs
     assert ops.nme_outer_eyes(analyzer([photo])[0].landmarks[0], faces.landmarks[0]) < 1

@@ -3,10 +3,10 @@
 import functools
 import hashlib
 import math
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from itertools import pairwise
-from typing import Any
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, pairwise
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -15,6 +15,7 @@ from jaxface import ops
 from jaxface.io.columns import Column
 from jaxface.runtime.batching import stack, unstack
 from jaxface.runtime.cutting import cut_patch, cut_tiles
+from jaxface.runtime.hardware import current_hardware
 from jaxface.runtime.programs import Program
 from jaxface.stages import pipeline, presets, steps
 from jaxface.stages.canvas import levels
@@ -23,8 +24,6 @@ from jaxface.stages.fingerprint import fingerprint, is_own
 from jaxface.stages.model import Model
 from jaxface.stages.steps import Candidates, Measurement
 
-FACE_BATCH = 4
-_BATCH_PIXELS = 4 * 384 * 384
 _PIXELS_PER_SLOT = 128
 """Less than the smallest face covers, so no crowd fills the slots."""
 
@@ -33,11 +32,12 @@ class Analyzer:
     """Runs a model on uint8 RGB photos. It may be called from several threads, and the model must not change.
 
     `version` is the model's `fingerprint`. One that came `from_files` has its compiled code kept between runs.
+    It stays on the hardware that was current when it was made.
     """
 
     def __init__(self, model: Model, version: str = "", *, from_files: bool = False) -> None:
         self.model, self._version, self._from_files = model, version, from_files
-        self._programs: dict[tuple, Program] = {}
+        self.hardware, self._programs = current_hardware(), dict[tuple, Program]()
         self.outdated = False
         self.neutral_from_tracks = False
         """Whether video is to measure each track's blendshapes from its own resting face."""
@@ -50,7 +50,7 @@ class Analyzer:
             if boxes is None
             else pipeline.measure(self.model, run, self.locate(photos, boxes))
         )
-        return [self.faces(measured, photo.shape) for measured, photo in zip(found, photos, strict=True)]
+        return self.faces([unstack(each) if each else () for each in found], [photo.shape for photo in photos])
 
     def running(self, model: Model) -> "Analyzer":
         """An analyzer for a model that differs from this one's only in shipped stages, weights and settings."""
@@ -78,22 +78,22 @@ class Analyzer:
         return [new or old for new, old in zip(located, loose, strict=True)]
 
     def measure(self, faces: Sequence[tuple[np.ndarray, ops.View, float]]) -> list[Measurement]:
-        """A measurement for each photo, view in which a face is expected, and detector's score."""
+        """A measurement for each photo, view in which a face is expected, and detector's score.
+
+        It lacks the heads that read only the landmarks: `faces` runs those, once the points are final.
+        """
         examples = ((*cut_patch(photo, view), np.float32(score)) for photo, view, score in faces)
-        return unstack(self.program(steps.measure, self.model.face_stages)(examples, FACE_BATCH)) if faces else []
+        return unstack(self.on_faces(steps.measure, self.model.face_stages, examples)) if faces else []
 
     def rescored(self, face: Measurement, detector_score: float) -> Measurement:
         """A face as if the detector had given it this score."""
         score = self.model.calibration.score(detector_score, face.face_logit, np)
         return face._replace(detector_score=np.float32(detector_score), score=np.float32(score))
 
-    def describe(self, faces: Sequence[Measurement]) -> list[Measurement]:
-        """`steps.describe` for each face."""
-        run = self.program(steps.describe, self.model.face_stages)
-        return unstack(run(((face,) for face in faces), FACE_BATCH)) if faces else []
-
     def rank(self, boxes: Any, scores: Any, min_score: float) -> np.ndarray:
         """`steps.rank`: the indices of the faces that are kept, best first."""
+        if len(scores) < 2:
+            return np.flatnonzero(np.asarray(scores) > np.float32(min_score))
         room = 4
         while room < len(scores):  # so that few sizes compile
             room *= 8
@@ -102,19 +102,39 @@ class Analyzer:
         order, kept = self.program(steps.rank, None)([(*padded, np.float32(min_score))], 2)
         return order[kept > 0]
 
-    def faces(self, measured: Measurement | None, size: tuple[int, ...]) -> Faces:
-        """Stacked measurements, or None for nobody, as the result for an image of `size` (rows, columns)."""
-        return assemble(measured or _rows(stack([self.blank]), slice(0)), self.columns, size, np)
+    def faces(self, found: Sequence[Sequence[Measurement]], sizes: Sequence[tuple[int, ...]]) -> list[Faces]:
+        """The result for each image, given its measurements and its size (rows, columns)."""
+        every = [face for own in found for face in own]
+        whole = self._described(every) if every else self._blank
+        columns, ends = self.columns, accumulate(map(len, found), initial=0)
+        return [
+            assemble(_rows(whole, slice(*span)), columns, size, np)
+            for span, size in zip(pairwise(ends), sizes, strict=True)
+        ]
+
+    def _described(self, faces: Sequence[Measurement]) -> Measurement:
+        """The faces stacked, with all heads. Every weight costs time in a call, so only those in use are passed."""
+        heads = {name: None if name in faces[0].outputs else head for name, head in self.model.heads.items()}
+        stages = steps.FaceStages({}, cast(Any, heads), self.model.calibration)
+        examples = ((face.landmarks, face.landmark_confidence, face.extras, face.outputs) for face in faces)
+        (landmarks, box, added), whole = self.on_faces(steps.describe, stages, examples), stack(faces)
+        outputs = OrderedDict((name, (added if name in added else whole.outputs)[name]) for name in heads)
+        return whole._replace(landmarks=landmarks, box=box, outputs=outputs, extras={})
 
     @functools.cached_property
-    def blank(self) -> Measurement:
+    def _blank(self) -> Measurement:
         """A measurement of nothing, which shows what the heads give."""
         [view] = unstack(steps.views_of(np.zeros((1, 4), np.float32), xp=np))
-        return self.measure([(np.zeros((1, 1, 3), np.uint8), view, 0)])[0]
+        return self._described(self.measure([(np.zeros((1, 1, 3), np.uint8), view, 0)]))
 
     @functools.cached_property
     def columns(self) -> tuple[Column, ...]:
-        return columns_of(self.model.heads, stack([self.blank.outputs]))
+        return columns_of(self.model.heads, self._blank.outputs)
+
+    def on_faces(self, step: Callable[..., Any], stage: Any, examples: Iterable[tuple[Any, ...]]) -> Any:
+        """A step's stacked results for these faces; None without any."""
+        settings = {"defer": True} if step is steps.measure else {}
+        return self.program(step, stage, None, **settings)(examples, self.hardware.faces)
 
     def program(
         self, step: Callable[..., Any], stage: Any, canvas: tuple[int, int] | None = None, **settings: int
@@ -127,7 +147,9 @@ class Analyzer:
                 fingerprint(self.model, [canvas] if canvas else ()) if not self._from_files and is_own(stage) else ""
             )
             self.outdated |= version not in ("", self._version)
-            self._programs[key] = Program(step, stage, version=version, stored_as=stored_as, **settings)
+            self._programs[key] = Program(
+                step, stage, hardware=self.hardware, version=version, stored_as=stored_as, **settings
+            )
         return self._programs[key]
 
 
@@ -146,7 +168,10 @@ class _Batch:
         for canvas, jobs in buckets.items():
             pixels, start = math.prod(canvas), 0
             run = self._analyzer.program(steps.propose, detector, canvas, count=pixels // _PIXELS_PER_SLOT)
-            results = run(((tile,) for _, tiles, _ in jobs for tile in tiles), max(1, _BATCH_PIXELS // pixels))
+            results = run(
+                ((tile,) for _, tiles, _ in jobs for tile in tiles),
+                max(1, self._analyzer.hardware.canvas_pixels // pixels),
+            )
             for level, _, found in jobs:
                 slots = level.to_photo(_rows(results, slice(start, start := start + len(level.corners))), min_face, np)
                 found.append(_rows(slots, np.flatnonzero(slots.scores > 0)))
@@ -162,8 +187,8 @@ class _Batch:
             for photo, found in zip(self._photos, candidates, strict=True)
             for *view, score in (zip(*found.views, found.scores, strict=True) if found else ())
         )
-        results = self._analyzer.program(step, stage)(examples, FACE_BATCH)
-        ends = np.cumsum([0, *(len(found.scores) if found else 0 for found in candidates)]).tolist()
+        results = self._analyzer.on_faces(step, stage, examples)
+        ends = accumulate((len(found.scores) if found else 0 for found in candidates), initial=0)
         return [_rows(results, slice(start, end)) if end > start else None for start, end in pairwise(ends)]
 
     def shortlist(self, candidates: Sequence[Candidates], scores: Sequence[Any] | None) -> list[Candidates]:

@@ -30,19 +30,23 @@ for _kind in (ops.View, Candidates, Window, Measurement, RestingFace):  # what t
     export.register_namedtuple_serialization(_kind, serialized_name=f"jaxface.{_kind.__name__}")
 
 
-def compile_cached(function: Callable[..., Any], identity: str | None, *arguments: Any) -> Callable[..., Any]:
+def compile_cached(
+    function: Callable[..., Any], identity: str | None, device: Any, *arguments: Any
+) -> Callable[..., Any]:
     """Compile a function from arrays to arrays. It is kept if it has an `identity`: all that it closes over."""
-    config, options = jax.config.values, _CPU_OPTIONS if jax.default_backend() == "cpu" else {}
+    config, options = jax.config.values, _CPU_OPTIONS if device.platform == "cpu" else {}
     folder = config["jax_compilation_cache_dir"]
     if identity is None or not folder or "://" in folder or not config["jax_enable_compilation_cache"]:
         return jax.jit(function).lower(*arguments).compile(options)
     kinds = [(leaf.shape, str(leaf.dtype)) for leaf in jax.tree.leaves(arguments)]
-    settings = jax.default_backend(), config["jax_enable_x64"], config["jax_default_matmul_precision"]
+    settings = device.platform, config["jax_enable_x64"], config["jax_default_matmul_precision"]
     key = hashlib.sha256(repr((_CODE_VERSION, settings, identity, kinds)).encode()).hexdigest()
     path = Path(folder) / f"jaxface-{function.__name__}-{key}.lowered"
     program = _read(path)
     if program is None:
-        program = export.export(jax.jit(function))(*arguments).serialize()
+        program = export.export(jax.jit(function), platforms=["cpu"] if device.platform == "cpu" else None)(
+            *arguments
+        ).serialize()
         _write(path, program)
     return jax.jit(export.deserialize(program).call).lower(*arguments).compile(options)
 

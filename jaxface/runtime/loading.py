@@ -17,9 +17,10 @@ from jaxface.io.photos import Photo, to_rgb
 from jaxface.models.personal_shape import PersonalShape
 from jaxface.models.storage import SHIPPED, load_model
 from jaxface.runtime.analyzer import Analyzer
+from jaxface.runtime.hardware import current_hardware
 from jaxface.runtime.neutral import blendshape_head, is_auto, refuse_auto, with_resting_face
 from jaxface.stages.faces import Faces
-from jaxface.stages.fingerprint import fingerprint
+from jaxface.stages.fingerprint import fingerprint_of
 from jaxface.stages.model import Model
 from jaxface.stages.presets import Folder, Recipe, read_recipe
 from jaxface.stages.pytrees import inside_jit, is_traced
@@ -178,8 +179,8 @@ def _from_files(recipe: Recipe) -> Analyzer:
 
 def _in_memory(model: Model) -> Analyzer:
     """It runs a copy, which later edits do not reach. JAX's arrays cannot change, so their identity tells them."""
-    (leaves, structure), version = jax.tree.flatten(model), fingerprint(model)
-    if version is None or is_traced(leaves):
+    leaves, structure = jax.tree.flatten(model)
+    if (version := fingerprint_of(leaves, structure)) is None or is_traced(leaves):
         raise ValueError(_NOT_TRACED)
     key = (
         structure,
@@ -211,6 +212,7 @@ def _heads_named(outputs: Names, model: Model) -> list[str]:
 
 
 def _kept(key: Any, make: Callable[[], Analyzer]) -> Analyzer:
+    key = key, current_hardware().devices
     with _lock:
         known = _analyzers.pop(key, None)
         _analyzers[key] = analyzer = make() if known is None or known.outdated else known

@@ -3,11 +3,10 @@
 import functools
 import itertools
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -17,7 +16,9 @@ from jaxface.io.errors import MediaError
 from jaxface.io.photos import Photo, to_rgb
 from jaxface.io.runs.claims import Origin
 from jaxface.runtime.analyzer import Analyzer
+from jaxface.runtime.batching import grouped
 from jaxface.runtime.crops import PhotoCrops, checked_folder, cut_faces, name_in
+from jaxface.runtime.hardware import Hardware
 from jaxface.runtime.loading import Names, Run, get_analyzer
 from jaxface.runtime.neutral import refuse_auto
 from jaxface.runtime.prefetch import prefetch
@@ -25,10 +26,6 @@ from jaxface.stages.faces import Faces
 from jaxface.stages.inputs import checked_boxes
 from jaxface.stages.model import Model
 from jaxface.stages.presets import Folder
-
-_CHUNK = 16
-_BYTES_AT_ONCE = 32_000_000
-"""A chunk of large photos is taken in parts of about this much, so that memory stays small."""
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -186,6 +183,12 @@ def _raising(results: Iterable[R | MediaError]) -> Iterator[R]:
         yield result
 
 
+class _Read(NamedTuple, Generic[T]):
+    item: T
+    boxes: Any
+    pixels: np.ndarray | MediaError
+
+
 def map_photos(
     analyzer: Analyzer,
     items: Iterable[T],
@@ -194,32 +197,36 @@ def map_photos(
     boxes: Iterable[ArrayLike] | None = None,
 ) -> Iterator[R | MediaError]:
     """`finish(item, pixels, faces)` for each item in order, or the error that `read` raised for it."""
-    abandoned = threading.Event()
-    workers = jax.local_device_count() + 1  # while one decodes or cuts patches, the others keep the devices busy
 
-    def work(chunk: Sequence[tuple[T, Any]]) -> list[R | MediaError]:
-        results: dict[int, R | MediaError] = {}
-        held: dict[int, np.ndarray] = {}
-        for index, (item, _) in enumerate(chunk):
-            if abandoned.is_set():
-                return []
-            try:
-                held[index] = read(item)
-            except MediaError as error:
-                results[index] = error
-            if index == len(chunk) - 1 or _is_heavy(held.values()):
-                given = None if boxes is None else [checked_boxes(chunk[i][1], held[i].shape) for i in held]
-                found = zip(held, analyzer(list(held.values()), given), strict=True)
-                results |= {i: finish(chunk[i][0], held[i], faces) for i, faces in found}
-                held = {}
-        return [results[index] for index in range(len(chunk))]
-
-    with closing(prefetch(work, _chunks(with_boxes(items, boxes)), workers=workers, ahead=workers)) as chunks:
+    def decode(pair: tuple[T, Any]) -> _Read[T]:
         try:
-            for results in chunks:
-                yield from results
-        finally:
-            abandoned.set()
+            return _Read(*pair, read(pair[0]))
+        except MediaError as error:
+            return _Read(*pair, error)
+
+    def work(group: Sequence[_Read[T]]) -> list[R | MediaError]:
+        sound = [(pixels, own) for _, own, pixels in group if not isinstance(pixels, MediaError)]
+        given = None if boxes is None else [checked_boxes(own, pixels.shape) for pixels, own in sound]
+        found = iter(analyzer([pixels for pixels, _ in sound], given))
+        return [x if isinstance(x, MediaError) else finish(item, x, next(found)) for item, _, x in group]
+
+    workers = analyzer.hardware.workers
+    with closing(prefetch(decode, with_boxes(items, boxes), workers=workers, ahead=workers)) as decoded:
+        yield from map_groups(analyzer.hardware, work, decoded, lambda photo: photo.pixels)
+
+
+def map_groups(
+    hardware: Hardware, work: Callable[[list[T]], list[R]], items: Iterable[T], pixels_of: Callable[[T], Any]
+) -> Iterator[R]:
+    """The results of `work`, in order. Threads give it as many items at a time as suit the hardware."""
+
+    def on_device(group: list[T]) -> list[R]:
+        with jax.default_device(hardware.devices[0]):  # a new thread does not inherit the caller's
+            return work(group)
+
+    groups = grouped(items, pixels_of, hardware.photos, hardware.photo_bytes)
+    with closing(prefetch(on_device, groups, workers=hardware.workers, ahead=hardware.workers)) as results:
+        yield from itertools.chain.from_iterable(results)
 
 
 def with_boxes(items: Iterable[T], boxes: Iterable[ArrayLike] | None) -> Iterator[tuple[T, np.ndarray | None]]:
@@ -233,18 +240,3 @@ def with_boxes(items: Iterable[T], boxes: Iterable[ArrayLike] | None) -> Iterato
             longer = "boxes" if item is missing else "images"
             raise ValueError(f"boxes needs one entry for each image, but after {index:,} only the {longer} go on")
         yield item, np.array(own, np.float32)
-
-
-def _chunks(pairs: Iterable[tuple[T, Any]]) -> Iterator[list[tuple[T, Any]]]:
-    chunk = []
-    for pair in pairs:
-        chunk.append(pair)
-        if len(chunk) == _CHUNK or _is_heavy(item for item, _ in chunk):
-            yield chunk
-            chunk = []
-    if chunk:
-        yield chunk
-
-
-def _is_heavy(items: Iterable[object]) -> bool:
-    return sum(item.nbytes for item in items if isinstance(item, np.ndarray)) >= _BYTES_AT_ONCE

@@ -13,6 +13,7 @@ import numpy as np
 from jaxface.models.folding import fold_norms
 from jaxface.runtime.batching import in_batches
 from jaxface.runtime.code_cache import compile_cached
+from jaxface.runtime.hardware import Hardware, current_hardware
 from jaxface.stages.pytrees import packed
 
 _compiling = threading.Lock()
@@ -21,7 +22,7 @@ _compiling = threading.Lock()
 class Program:
     """`step(weights, *example, **settings)` over examples. uint8 images reach the step as floats from 0 to 1.
 
-    It compiles at most twice for each shape, and whole batches go to this process's devices in turn. Programs whose
+    It compiles at most twice for each shape, and whole batches go to the hardware's devices in turn. Programs whose
     weights differ only in their values share compiled code, if they have the same `version` of any code of a user's.
     With `stored_as`, a text that tells all that the weights' structure holds, the code is also kept between runs.
     """
@@ -31,6 +32,7 @@ class Program:
         step: Callable[..., Any],
         weights: Any,
         *,
+        hardware: Hardware | None = None,
         version: Hashable = "",
         stored_as: str | None = None,
         **settings: int,
@@ -40,25 +42,27 @@ class Program:
         leaves, structure = jax.tree.flatten(packed(weights) if version else fold_norms(packed(weights)))
         # Weights that lie on a mesh would keep it in their type.
         leaves = [leaf if jax.typeof(leaf).sharding.mesh.empty else np.asarray(leaf) for leaf in leaves]
+        self._hardware = hardware or current_hardware()
         with _without_mesh():
-            self._copies = [jax.device_put(leaves, device) for device in jax.local_devices()]
-        self._turns = itertools.cycle(range(len(self._copies)))
+            self._copies = {device: jax.device_put(leaves, device) for device in self._hardware.devices}
+        self._turns, kinds = itertools.cycle(self._copies), _kinds(self._copies[self._hardware.devices[0]])
         self._stored_as = stored_as and repr((step.__qualname__, settings, stored_as))
-        self._run, self._compiled = _code(step, structure, _kinds(self._copies[0]), version, tuple(settings.items()))
+        self._run, self._compiled = _code(step, structure, kinds, version, tuple(settings.items()))
 
     def __call__(self, examples: Iterable[tuple[Any, ...]], batch_size: int, *, pad: bool = False) -> Any:
         """The stacked results, as NumPy arrays; None without examples."""
+        pad |= self._hardware.pads
         with _without_mesh():
             return in_batches(functools.partial(self._start, batch_size), examples, batch_size, pad=pad)
 
     def _start(self, batch_size: int, batch: Any) -> Any:
         arrays, structure = jax.tree.flatten(batch)
-        device = next(self._turns) if len(arrays[0]) == batch_size else 0
+        device = next(self._turns) if len(arrays[0]) == batch_size else self._hardware.devices[0]
         kind, leaves = (device, structure, _kinds(arrays)), self._copies[device]
         if kind not in self._compiled:
-            with _compiling:  # or two threads would each compile it
+            with _compiling, jax.default_device(device):  # the lock keeps two threads from each compiling it
                 if kind not in self._compiled:
-                    self._compiled[kind] = compile_cached(self._run, self._stored_as, leaves, batch)
+                    self._compiled[kind] = compile_cached(self._run, self._stored_as, device, leaves, batch)
         return self._compiled[kind](leaves, batch)
 
 

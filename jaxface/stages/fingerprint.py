@@ -6,7 +6,7 @@ call, and what it computes now is what identifies it.
 
 import functools
 import hashlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 import jax
@@ -27,28 +27,40 @@ def fingerprint(model: "Model", canvases: Collection[tuple[int, int]] = ()) -> s
 
     A detector may do something else on each of the `canvases`, so without any it is left out.
     """
+    return fingerprint_of(*jax.tree.flatten(model), canvases)
+
+
+def fingerprint_of(leaves: Sequence[Any], structure: Any, canvases: Collection[tuple[int, int]] = ()) -> str | None:
+    """`fingerprint` of a flattened model, since flattening one takes as long as measuring a face."""
+    if not _holds_own_code(structure):
+        return ""
+    key = structure, tuple((np.shape(leaf), jax.dtypes.result_type(leaf)) for leaf in leaves), tuple(sorted(canvases))
     try:
-        texts = [_program(*call) for call in _own_calls(model, canvases)]
+        texts = [_program(*call) for call in _own_calls(*key)]
     except (TypeError, ValueError, KeyError):  # an earlier stage may give other shapes than when they were last found
+        _own_calls.cache_clear()
         _arguments.cache_clear()
-        texts = [_program(*call) for call in _own_calls(model, canvases)]
+        texts = [_program(*call) for call in _own_calls(*key)]
     return None if None in texts else "".join(hashlib.sha256(str(text).encode()).hexdigest() for text in texts)
 
 
-def _own_calls(model: "Model", canvases: Collection[tuple[int, int]]) -> Iterator[tuple[Any, ...]]:
+@functools.lru_cache(maxsize=16)
+def _own_calls(structure: Any, kinds: tuple[Any, ...], canvases: tuple[tuple[int, int], ...]) -> list[tuple[Any, ...]]:
     """Each stage that holds a user's code, with arguments of the right shapes."""
-    for canvas in sorted(canvases) if is_own(model.detector) else ():
-        yield functools.partial(_call, count=8), packed(model.detector), _floats(*canvas, 3)
+    model, calls = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(*kind) for kind in kinds]), []
+    for canvas in canvases if is_own(model.detector) else ():
+        calls.append((functools.partial(_call, count=8), packed(model.detector), _floats(*canvas, 3)))
     if is_own(verifier := cast(Any, getattr(model.detector, "verifier", None))):
-        yield _call, packed(verifier), _floats(verifier.size, verifier.size, 3), _floats()
+        calls.append((_call, packed(verifier), _floats(verifier.size, verifier.size, 3), _floats()))
     refiners, heads = (
         [name for name, stage in part.items() if is_own(stage)] for part in (model.refiners, model.heads)
     )
     if refiners or heads:
         leaves, structure = jax.tree.flatten(model.face_stages)
-        patch, fit, faces = _arguments(structure, tuple(_floats(*np.shape(leaf), like=leaf) for leaf in leaves))
-        yield from ((_call, packed(model.refiners[name]), patch, fit) for name in refiners)
-        yield from ((_call, packed(model.heads[name]), faces[name]) for name in heads)
+        patch, fit, faces = _arguments(structure, tuple(leaves))
+        calls += [(_call, packed(model.refiners[name]), patch, fit) for name in refiners]
+        calls += [(_call, packed(model.heads[name]), faces[name]) for name in heads]
+    return calls
 
 
 def is_own(stage: Any) -> bool:

@@ -66,7 +66,8 @@ class Patch(NamedTuple):
     def of(cls, pixels: jax.Array) -> "Patch":
         """The patch of these pixels: floats (256, 256, 3) from 0 to 1."""
         pixels = jnp.asarray(pixels)
-        return cls(pixels, ops.shrink(pixels, 2))
+        # Without the barrier XLA averages again for each pixel that a crop samples.
+        return cls(pixels, jax.lax.optimization_barrier(ops.shrink(pixels, 2)))
 
     def crop(
         self, view: ops.View, margin: float, size: int, bounds: jax.Array | None = None

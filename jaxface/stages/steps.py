@@ -19,7 +19,7 @@ from jaxface.stages.pytrees import STATIC, pytree, unpacked
 SAME_FACE_IOU = 0.45
 """Two candidates whose final boxes overlap by more than this have settled on one face."""
 FROM_LANDMARKS = "landmarks"
-"""The `smoothing` of a head that video runs again on the smoothed points."""
+"""The `smoothing` of a head that video runs on the smoothed points."""
 
 _UNJUDGED_LOGIT = 5.0
 """Stands for the refiners' belief in a face if none of them states one: the detector then decides."""
@@ -41,7 +41,7 @@ class Measurement(NamedTuple):
     landmark_confidence: jax.Array
     extras: Outputs
     outputs: Mapping[str, Outputs]
-    """Those of each head."""
+    """Those of each head that has run."""
     face_logit: jax.Array
     detector_score: jax.Array
     score: jax.Array
@@ -118,14 +118,23 @@ def refine(
     return fit
 
 
-def measure(stages: FaceStages, pixels: jax.Array, window: Window, view: ops.View, score: jax.Array) -> Measurement:
-    """Measure the face expected at `view` of a photo, given that photo's `window` as a patch of floats."""
+def measure(
+    stages: FaceStages, pixels: jax.Array, window: Window, view: ops.View, score: jax.Array, *, defer: bool = False
+) -> Measurement:
+    """Measure the face expected at `view` of a photo, given that photo's `window` as a patch of floats.
+
+    With `defer`, the heads that follow the landmarks and cut no crop are left to `describe`.
+    """
     patch, calibration = Patch.of(pixels), stages.calibration
     fit = refine(stages.refiners.values(), patch, window.to_patch(view), calibration.constraint)
     face = _face(window.to_photo(fit.landmarks), calibration.confidence(fit.variance), fit.extras, (patch, window))
-    outputs = OrderedDict()
+    earlier, outputs = {}, OrderedDict()
     for name, head in stages.heads.items():
-        outputs[name] = _run_head(name, head, face, outputs)
+        if defer and getattr(head, "smoothing", FROM_LANDMARKS) == FROM_LANDMARKS:
+            with suppress(NoPixelsError):  # XLA drops this work, unless a later head reads it
+                earlier[name] = _run_head(name, head, replace(face, _pixels=None), earlier)
+        if name not in earlier:
+            earlier[name] = outputs[name] = _run_head(name, head, face, earlier)
     logit = jnp.stack(fit.face_logits or [jnp.float32(_UNJUDGED_LOGIT)]).mean()
     if fit.face_logits:  # refiners that never gave a variance have left it at 1
         logit = jnp.where(fit.variance.min() < 1, calibration.belief(logit, face.landmark_confidence.mean()), logit)
@@ -134,17 +143,16 @@ def measure(stages: FaceStages, pixels: jax.Array, window: Window, view: ops.Vie
     return Measurement(*geometry, dict(fit.extras), outputs, logit, score, joint)
 
 
-def describe(stages: FaceStages, measured: Measurement) -> Measurement:
-    """What follows from a face's moved landmarks. Only the heads that ran again are in `outputs`."""
-    face = _face(measured.landmarks, measured.landmark_confidence, measured.extras, None)
-    renewed, earlier = OrderedDict(), OrderedDict()
+def describe(
+    stages: FaceStages, landmarks: jax.Array, confidence: jax.Array, extras: Outputs, given: Mapping[str, Outputs]
+) -> tuple[jax.Array, jax.Array, Mapping[str, Outputs]]:
+    """A face's final landmarks, its box, and the outputs of the heads that are not `given`."""
+    face, earlier, outputs = _face(landmarks, confidence, extras, None), {}, OrderedDict()
     for name, head in stages.heads.items():
-        if getattr(head, "smoothing", FROM_LANDMARKS) == FROM_LANDMARKS:
-            with suppress(NoPixelsError):
-                renewed[name] = _run_head(name, head, face, earlier)
-        earlier[name] = renewed.get(name, measured.outputs[name])
-    box = ops.face_box(face.landmarks)
-    return measured._replace(landmarks=face.landmarks, box=box, view=face.view, outputs=renewed)
+        if name not in given:
+            outputs[name] = _run_head(name, head, face, earlier)
+        earlier[name] = outputs[name] if name in outputs else given[name]
+    return face.landmarks, ops.face_box(face.landmarks), outputs
 
 
 def rank(_: None, boxes: jax.Array, scores: jax.Array, min_score: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -24,6 +24,8 @@ _SEARCH_S = 1.0
 """For this long after a face is lost, the detector runs on every frame."""
 _JUMP = 0.12
 """A face that moved further than this, in its own sides, was seen off centre and is measured again."""
+_CREEP = 0.24
+"""One that moved less than this in a group of frames is mostly where it is expected in the next."""
 _TURN = 0.2
 """Radians of roll."""
 _SAME_PLACE = 0.35
@@ -137,9 +139,10 @@ class Follower:
             if self._judge.holds(new) and _offset(old.view, new.view) < _JUMP
         ]
         searching = self._doubtful or time_s - self._lost_s < _SEARCH_S
-        if detected or searching or len(self._judge.distinct(steady)) < len(followed):
-            followed = self._with_detections(image, followed, detected or self._analyzer.detect([image])[0])
-        faces = self._identified(shot, image, self._judge.distinct(followed))
+        if detected or searching or len(found := self._judge.distinct(steady)) < len(followed):
+            detected = detected or self._analyzer.detect([image])[0]
+            found = self._judge.distinct(self._with_detections(image, followed, detected))
+        faces = self._identified(shot, image, found)
         if self._faces.keys() - faces.keys() and not shot.cut:
             self._lost_s = time_s
         self._faces = faces
@@ -212,7 +215,7 @@ def bytes_of(tracked: Tracked) -> int:
 
 
 def _crept(before: _Place, now: _Place) -> bool:
-    return before.frame < now.frame and _is_still(before.view, now.view)
+    return before.frame < now.frame and _is_still(before.view, now.view, _CREEP)
 
 
 def _expected(before: _Place, now: _Place, index: int) -> ops.View:
@@ -220,8 +223,8 @@ def _expected(before: _Place, now: _Place, index: int) -> ops.View:
     return now.view._replace(centre=now.view.centre + (now.view.centre - before.view.centre) * onward)
 
 
-def _is_still(a: ops.View, b: ops.View) -> bool:
-    return _offset(a, b) < _JUMP and math.dist(a.down, b.down) < _TURN
+def _is_still(a: ops.View, b: ops.View, within: float = _JUMP) -> bool:
+    return _offset(a, b) < within and math.dist(a.down, b.down) < _TURN
 
 
 def _offset(a: ops.View, b: ops.View) -> float:

@@ -1,6 +1,7 @@
 """Finding each track's resting face as a video runs, and measuring its blendshapes from that."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import jax
@@ -8,7 +9,7 @@ import numpy as np
 
 from jaxface.io.columns import SHOWN_FROM
 from jaxface.models.blendshapes import POINTS, RestingFace
-from jaxface.runtime.analyzer import FACE_BATCH, Analyzer
+from jaxface.runtime.analyzer import Analyzer
 from jaxface.runtime.batching import unstack
 from jaxface.runtime.neutral import observe, usable_openness
 from jaxface.stages.faces import Faces
@@ -77,7 +78,7 @@ class RestingFaces:
 
     def __init__(self, analyzer: Analyzer) -> None:
         head = cast(BlendshapeHead, analyzer.model.heads["blendshapes"])
-        self._observe, self._start = analyzer.program(observe, head), jax.device_get(head.network.own)
+        self._observe, self._start = partial(analyzer.on_faces, observe, head), jax.device_get(head.network.own)
         self._tracks: dict[int, Track] = {}
 
     def __call__(self, faces: Faces, ids: list[int], time_s: float) -> Faces:
@@ -87,7 +88,7 @@ class RestingFaces:
         self._tracks = dict(list(self._tracks.items())[-_ABSENT_TRACKS:]) | present
         tracks, outputs = list(present.values()), unstack(dict(faces.outputs))
         examples = zip(faces.landmarks, outputs, [track.resting for track in tracks], strict=True)
-        seen, shapes = self._observe(examples, FACE_BATCH)
+        seen, shapes = self._observe(examples)
         for track, face, own in zip(tracks, unstack(seen), outputs, strict=True):
             track.add(face, own, time_s)
         return replace(faces, outputs={**faces.outputs, **shapes})

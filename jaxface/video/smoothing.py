@@ -2,12 +2,12 @@
 
 import math
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxface.runtime.analyzer import Analyzer
+from jaxface.stages.protocols import Head
 from jaxface.stages.steps import FROM_LANDMARKS, Measurement
 from jaxface.video.following import Tracked, bytes_of
 from jaxface.video.steadying import REACH_FRAMES, REACH_S, steadied
@@ -33,21 +33,17 @@ class _Course(NamedTuple):
 class Smoother:
     """Smooths the tracked faces of one video, whose frames come in order."""
 
-    def __init__(self, analyzer: Analyzer) -> None:
-        self._analyzer, self._past = analyzer, deque[_Moment](maxlen=REACH_FRAMES)
+    def __init__(self, heads: Mapping[str, Head]) -> None:
+        self._past, self._courses = deque[_Moment](maxlen=REACH_FRAMES), list[_Course]()
         self._last: dict[int, Measurement] = {}
-        self._courses: list[_Course] = []
-        run_again = analyzer.describe([analyzer.blank])[0].outputs
-        wishes = {name: getattr(head, "smoothing", FROM_LANDMARKS) for name, head in analyzer.model.heads.items()}
-        self._cutoffs_hz = {
-            name: _PIXEL_HEAD_HZ if wish == FROM_LANDMARKS else float(wish)
-            for name, wish in wishes.items()
-            if wish is not None and name not in run_again
+        wishes = {name: getattr(head, "smoothing", FROM_LANDMARKS) for name, head in heads.items()}
+        self._cutoffs_hz: dict[str, Any] = {
+            name: _PIXEL_HEAD_HZ if wish == FROM_LANDMARKS else wish for name, wish in wishes.items()
         }
 
     def at_once(self, tracked: Tracked) -> Tracked:
         """From the earlier frames alone."""
-        return self._described([self._step(tracked, [])])[0]
+        return self._steadied([self._step(tracked, [])])[0]
 
     def held_back(self, groups: Iterable[Sequence[Tracked]]) -> Iterator[list[Tracked]]:
         """From the frames on both sides, so each frame waits for a few more."""
@@ -58,11 +54,11 @@ class Smoother:
                 held.append(tracked)
                 while len(held) > REACH_FRAMES or (len(held) > 1 and sum(map(bytes_of, held)) > _HELD_BYTES):
                     ready.append(self._step(held.popleft(), held))
-            yield self._described(ready)
-        yield self._described([self._step(held.popleft(), held) for _ in range(len(held))])
+            yield self._steadied(ready)
+        yield self._steadied([self._step(held.popleft(), held) for _ in range(len(held))])
 
     def _step(self, tracked: Tracked, coming: Iterable[Tracked]) -> Tracked:
-        """Its landmarks stay as they are until `_steady`."""
+        """Its landmarks stay as they are until `_steadied`."""
         frame, faces = tracked
         if frame.pixels is None:
             return tracked
@@ -79,7 +75,7 @@ class Smoother:
         self._last = smoothed
         return frame, smoothed
 
-    def _steady(self) -> None:
+    def _steadied(self, frames: list[Tracked]) -> list[Tracked]:
         """Courses of one length are steadied together, which takes little longer than one alone."""
         alike = defaultdict(list)
         for course in self._courses:
@@ -90,25 +86,17 @@ class Smoother:
             for (faces, number, *_), landmarks in zip(courses, steadied(shapes, times_s, now, sides), strict=True):
                 faces[number] = faces[number]._replace(landmarks=landmarks)
         self._courses = []
+        return frames
 
     def _outputs(self, number: int, face: Measurement, time_s: float) -> OrderedDict:
-        """A low-pass on the heads that are not run again."""
+        """A low-pass on the heads that have run. The others will read the smoothed points."""
         outputs = OrderedDict(face.outputs)
         if number in self._last and (elapsed_s := time_s - self._past[-1][0]) > 0:
-            for head, cutoff_hz in self._cutoffs_hz.items():
-                old, gain = self._last[number].outputs[head], -math.expm1(-2 * math.pi * cutoff_hz * elapsed_s)
+            for head in filter(self._cutoffs_hz.get, face.outputs):
+                old = self._last[number].outputs[head]
+                gain = -math.expm1(-2 * math.pi * self._cutoffs_hz[head] * elapsed_s)
                 outputs[head] = OrderedDict((key, _low_pass(old[key], now, gain)) for key, now in outputs[head].items())
         return outputs
-
-    def _described(self, frames: Sequence[Tracked]) -> list[Tracked]:
-        """The box and the heads that read only the points are derived again from the smoothed ones, so all agree."""
-        self._steady()
-        smoothed = [face for _, faces in frames for face in faces.values()]
-        renewed = (
-            new._replace(outputs=OrderedDict({**old.outputs, **new.outputs}))
-            for old, new in zip(smoothed, self._analyzer.describe(smoothed), strict=True)
-        )
-        return [(frame, {number: next(renewed) for number in faces}) for frame, faces in frames]
 
 
 def _run(number: int, now_s: float, moments: Iterable[_Moment], direction: int) -> list[tuple[float, Any]]:

@@ -2,12 +2,11 @@
 
 import math
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 
-import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -16,12 +15,12 @@ from jaxface.io.errors import MediaError
 from jaxface.io.photos import Photo, to_rgb
 from jaxface.io.selection import WHOLE, Selection
 from jaxface.io.video_reader import VideoFrame, read_video
-from jaxface.runtime.analyzer import FACE_BATCH, Analyzer
-from jaxface.runtime.batching import stack
+from jaxface.runtime.analyzer import Analyzer
+from jaxface.runtime.batching import grouped
 from jaxface.runtime.loading import Names, Run, get_analyzer
 from jaxface.runtime.neutral import refuse_auto
-from jaxface.runtime.photos import with_boxes
-from jaxface.runtime.prefetch import in_own_thread, prefetch
+from jaxface.runtime.photos import map_groups, with_boxes
+from jaxface.runtime.prefetch import in_own_thread
 from jaxface.stages.model import Model
 from jaxface.stages.presets import Folder
 from jaxface.video.blink_marks import BlinkMarker
@@ -33,10 +32,12 @@ from jaxface.video.lookout import Lookout
 from jaxface.video.resting import RestingFaces
 from jaxface.video.smoothing import Smoother
 
-_GROUP_BYTES = 20_000_000
+_GROUP_FRAMES, _GROUP_BYTES = 4, 20_000_000
+"""A face is sought in a group's frames at once. Its place is not known well enough for more."""
+_NO_SIZE = 1, 1
 
-_Group = list[tuple[VideoFrame, np.ndarray | None]]
-"""A few frames with square pixels, each with the user's boxes."""
+_Given = tuple[VideoFrame, np.ndarray | None]
+"""A frame with square pixels, and the user's boxes."""
 
 
 def analyze_video(
@@ -151,7 +152,8 @@ class Tracker:
         frame = VideoFrame(float(time_s), to_rgb(image).copy(), number=self._count)  # a camera reuses its buffer
         shot, self._time_s, self._count = self._clip.shot(*squared_with(frame, boxes)), time_s, self._count + 1
         tracked, smoother = (frame, self._clip.follower.step(shot, {})), self._clip.smoother
-        return self._keep(self._blinks.at_once(self._clip.finish(smoother.at_once(tracked) if smoother else tracked)))
+        [finished] = self._clip.finish([smoother.at_once(tracked) if smoother else tracked])
+        return self._keep(self._blinks.at_once(finished))
 
 
 def track_video(
@@ -165,37 +167,30 @@ def track_video(
 ) -> Iterator[Frame]:
     """A clip that is cut short raises its error once the frames before it are finished."""
     failures = []
-    groups = _grouped(read_video(Path(path), selection), boxes, failures)
-    yield from _tracked(analyzer, groups, smooth, boxes is None) if track else _as_photos(analyzer, groups)
+    with closing(_read(read_video(Path(path), selection), boxes, failures)) as frames:
+        yield from _tracked(analyzer, frames, smooth, boxes is None) if track else _as_photos(analyzer, frames)
     if failures:
         raise failures[0]
 
 
-def _tracked(
-    analyzer: Analyzer, groups: Generator[_Group, None, None], smooth: bool, looks_back: bool
-) -> Iterator[Frame]:
-    """Decoding and detection run ahead in a thread of their own."""
+def _tracked(analyzer: Analyzer, frames: Iterable[_Given], smooth: bool, looks_back: bool) -> Iterator[Frame]:
+    """Decoding and detection run ahead in one thread and following in another, so a slow moment stalls neither."""
     clip = _Clip(analyzer, smooth, HELD_BYTES if looks_back else 0)
-    with (
-        closing(groups),
-        closing(in_own_thread(([clip.shot(*each) for each in group] for group in groups), 1)) as shots,
-        closing(clip.follower.follow(shots)) as followed,
-    ):
+    groups = grouped(starmap(clip.shot, frames), lambda shot: shot.frame.pixels, _GROUP_FRAMES, _GROUP_BYTES)
+    with closing(in_own_thread(groups, 1)) as shots, closing(in_own_thread(clip.follower.follow(shots), 1)) as followed:
         whole = look_back(analyzer, followed) if looks_back else followed
         smoothed = clip.smoother.held_back(whole) if clip.smoother else whole
-        yield from BlinkMarker().held_back(map(clip.finish, chain.from_iterable(smoothed)))
+        yield from BlinkMarker().held_back(chain.from_iterable(map(clip.finish, smoothed)))
 
 
-def _as_photos(analyzer: Analyzer, groups: Generator[_Group, None, None]) -> Iterator[Frame]:
-    def work(group: _Group) -> list[Frame]:
+def _as_photos(analyzer: Analyzer, frames: Iterable[_Given]) -> Iterator[Frame]:
+    def work(group: list[_Given]) -> list[Frame]:
         photos = [frame.pixels for frame, _ in group if frame.pixels is not None]
         found = iter(analyzer(photos, [boxes for _, boxes in group if boxes is not None] or None))
-        faces = [analyzer.faces(None, (1, 1)) if frame.pixels is None else next(found) for frame, _ in group]
+        faces = [analyzer.faces([()], [_NO_SIZE])[0] if frame.pixels is None else next(found) for frame, _ in group]
         return [frame_of(frame, own, range(len(own))) for (frame, _), own in zip(group, faces, strict=True)]
 
-    workers = jax.local_device_count() + 1
-    with closing(groups), closing(prefetch(work, groups, workers=workers, ahead=workers)) as finished:
-        yield from chain.from_iterable(finished)
+    return map_groups(analyzer.hardware, work, frames, lambda given: given[0].pixels)
 
 
 class _Clip:
@@ -203,7 +198,7 @@ class _Clip:
 
     def __init__(self, analyzer: Analyzer, smooth: bool, held_bytes: int = 0) -> None:
         self._analyzer, self.follower = analyzer, Follower(analyzer)
-        self.smoother = Smoother(analyzer) if smooth else None
+        self.smoother = Smoother(analyzer.model.heads) if smooth else None
         self._lookout = Lookout(held_bytes)
         self._resting = RestingFaces(analyzer) if analyzer.neutral_from_tracks else None
 
@@ -215,25 +210,20 @@ class _Clip:
         due, cut = self._lookout.see(frame.pixels, frame.time_s)
         return Shot(frame, self._analyzer.detect([frame.pixels])[0] if due else None, cut)
 
-    def finish(self, tracked: Tracked) -> Frame:
-        frame, faces = tracked
-        size = (1, 1) if frame.pixels is None else frame.pixels.shape
-        found, ids = self._analyzer.faces(stack(faces.values()) if faces else None, size), list(faces)
-        return frame_of(frame, self._resting(found, ids, frame.time_s) if self._resting else found, ids)
+    def finish(self, group: Sequence[Tracked]) -> list[Frame]:
+        sizes = [_NO_SIZE if frame.pixels is None else frame.pixels.shape for frame, _ in group]
+        results, frames = self._analyzer.faces([list(faces.values()) for _, faces in group], sizes), []
+        for (frame, faces), found in zip(group, results, strict=True):
+            ids = list(faces)
+            frames.append(frame_of(frame, self._resting(found, ids, frame.time_s) if self._resting else found, ids))
+        return frames
 
 
-def _grouped(
+def _read(
     frames: Iterable[VideoFrame], boxes: Iterable[ArrayLike] | None, failures: list[MediaError]
-) -> Generator[_Group, None, None]:
-    """The frames in groups. An error goes to `failures`."""
-    group, size = [], 0
+) -> Generator[_Given, None, None]:
+    """An error goes to `failures`."""
     try:
-        for frame, own in with_boxes(frames, boxes):
-            size += 0 if frame.pixels is None else frame.pixels.nbytes
-            group.append(squared_with(frame, own))
-            if len(group) == FACE_BATCH or size > _GROUP_BYTES:
-                yield group
-                group, size = [], 0
+        yield from starmap(squared_with, with_boxes(frames, boxes))
     except MediaError as error:
         failures.append(error)
-    yield group

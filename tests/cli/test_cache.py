@@ -25,7 +25,7 @@ def test_torn_entries_are_written_again_without_a_warning(folder):
         return -x
 
     def run():
-        assert compile_cached(negate, "negate", np.ones(2))(np.ones(2))[0] == -1
+        assert compile_cached(negate, "negate", jax.devices()[0], np.ones(2))(np.ones(2))[0] == -1
         return {path: path.stat().st_size for name in ("jit_call-*", "jaxface-*") for path in folder.glob(name)}
 
     whole = run()

@@ -6,8 +6,8 @@ import jax
 import numpy as np
 
 from jaxface import ops
-from jaxface.runtime.analyzer import FACE_BATCH
 from jaxface.runtime.cutting import cut_patch
+from jaxface.runtime.hardware import current_hardware
 from jaxface.runtime.programs import Program
 from jaxface.stages.model import Model
 from jaxface.stages.patch import Patch, Window
@@ -34,7 +34,7 @@ class ShapeFitter:
         )
         rule = constraint or self._constraint
         faces = ((*cut_patch(image, view), rule, own) for image, view, own in zip(images, views, probs, strict=True))
-        return self._run(faces, FACE_BATCH, pad=True)
+        return self._run(faces, current_hardware().faces, pad=True)
 
 
 _face_views = jax.jit(jax.vmap(ops.face_view))
