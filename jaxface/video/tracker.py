@@ -177,8 +177,9 @@ def _tracked(analyzer: Analyzer, frames: Iterable[_Given], smooth: bool, looks_b
     """Decoding and detection run ahead in one thread and following in another, so a slow moment stalls neither."""
     clip = _Clip(analyzer, smooth, HELD_BYTES if looks_back else 0)
     groups = grouped(starmap(clip.shot, frames), lambda shot: shot.frame.pixels, _GROUP_FRAMES, _GROUP_BYTES)
-    with closing(in_own_thread(groups, 1)) as shots, closing(in_own_thread(clip.follower.follow(shots), 1)) as followed:
-        whole = look_back(analyzer, followed) if looks_back else followed
+    with closing(in_own_thread(groups, 1)) as shots, closing(in_own_thread(clip.follower.follow(shots), 2)) as followed:
+        whole = chain.from_iterable(look_back(analyzer, followed) if looks_back else followed)
+        whole = grouped(whole, lambda tracked: tracked[0].pixels, 2 * _GROUP_FRAMES, _GROUP_BYTES)
         smoothed = clip.smoother.held_back(whole) if clip.smoother else whole
         yield from BlinkMarker().held_back(chain.from_iterable(map(clip.finish, smoothed)))
 
