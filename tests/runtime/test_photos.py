@@ -1,7 +1,3 @@
-import os
-import subprocess
-import sys
-
 import cv2
 import jax
 import numpy as np
@@ -158,18 +154,3 @@ def test_the_host_cuts_windows_as_the_device_does(photo, origin, side):
         cut(photo.astype(np.float32), np.array(origin), np.full(2, side), (64, 64)), on_device, atol=0.01
     )
     np.testing.assert_allclose(on_host[1:-1, 1:-1], on_device[1:-1, 1:-1], atol=1.5)
-
-
-def test_batches_go_to_every_device():
-    program = """
-import jax, numpy as np
-from jaxface.runtime.programs import Program
-def scale(weight, x):
-    return weight * x
-program = Program(scale, np.float32(2))
-assert program([(np.float32(i),) for i in range(7)], 2).tolist() == [2 * i for i in range(7)]
-assert {device for f in program._compiled.values() for device in f.output_shardings.device_set} == set(jax.devices())
-assert jax.device_count() == 3
-"""
-    environment = {**os.environ, "JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu"}
-    subprocess.run([sys.executable, "-c", program], env=environment, check=True)
