@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxface import ops
+from jaxface.ops.meshes import on_any_mesh
 from jaxface.ops.warp import pixel_grid
 
 PATCH_SIZE = 256
@@ -66,8 +67,7 @@ class Patch(NamedTuple):
     def of(cls, pixels: jax.Array) -> "Patch":
         """The patch of these pixels: floats (256, 256, 3) from 0 to 1."""
         pixels = jnp.asarray(pixels)
-        # Without the barrier XLA averages again for each pixel that a crop samples.
-        return cls(pixels, jax.lax.optimization_barrier(ops.shrink(pixels, 2)))
+        return cls(pixels, _computed_once(ops.shrink(pixels, 2)))
 
     def crop(
         self, view: ops.View, margin: float, size: int, bounds: jax.Array | None = None
@@ -88,10 +88,17 @@ class Patch(NamedTuple):
         # Sampled too sparsely, the full patch would alias.
         halved = margin * PATCH_SIZE / PATCH_MARGIN >= 2 * size
         crop = ops.sample_bilinear(self.half, (points - 0.5) / 2) if halved else ops.sample_bilinear(self.full, points)
-        # This look-up changes nothing, but XLA never repeats one. So the crop is sampled once, and not again for each
-        # of the network's uses of it. On a CPU, `optimization_barrier` is dropped too early to do that.
-        return jnp.take(crop, jnp.arange(size), axis=0, mode="clip"), transform
+        return _computed_once(crop), transform
 
     def in_mirror(self, mirrored: jax.Array) -> "Patch":
         """The patch's mirror image if `mirrored` is true. No pixel is copied."""
         return self._replace(mirrored=mirrored if self.mirrored is None else mirrored ^ self.mirrored)
+
+
+@on_any_mesh
+def _computed_once(image: jax.Array) -> jax.Array:
+    """XLA would work out each pixel again for each of its uses, but it never repeats a look-up.
+
+    On a CPU, `optimization_barrier` is dropped too early to do this.
+    """
+    return jnp.take(image, jnp.arange(len(image)), axis=0, mode="clip")
