@@ -64,8 +64,10 @@ def test_photos_and_pages_go_on_from_wherever_the_table_was_cut(run, photos, nam
     whole, table = keys(name), Path(name).read_bytes()
     assert len(whole) == 10
     ends = [place + 1 for place, byte in enumerate(table) if byte == ord("\n")]
+    note = Path(f".{name}.run").read_bytes()
     for size in [9, *ends[:-1], ends[3] + 40, len(table) - 1]:
         Path(name).write_bytes(table[:size])
+        Path(f".{name}.run").write_bytes(note)
         status, _, messages = run("analyze", "in", "-o", name, "--resume")
         assert (status, keys(name)) == (1, whole), size
         assert "8 face rows from 4 files; 1 error" in messages
