@@ -25,7 +25,7 @@ _ANGLES = np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False, dtype=np.float3
 _EDGE_DIRECTIONS = np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES)])
 _CELL_CENTRES = (np.mgrid[:_GRID, :_GRID][::-1].reshape(2, -1).T + 0.5) / _GRID - 0.5
 _POOLING = np.repeat(np.eye(_GRID, dtype=np.float32), _SIZE // _GRID, axis=1) * (_GRID / _SIZE)
-_SLOPE = np.gradient(np.eye(_SIZE, dtype=np.float32), axis=0)
+_SLOPE = np.array(np.gradient(np.eye(_SIZE, dtype=np.float32), axis=0))
 _BLUR, _MEAN = cv2.getGaussianKernel(7, 0.8), np.full(3, 1 / 3, np.float32)
 
 

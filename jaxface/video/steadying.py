@@ -64,7 +64,7 @@ def steadied(shapes: np.ndarray, times_s: np.ndarray, now: int, sides: np.ndarra
 
 def _sizes(motion: np.ndarray) -> np.ndarray:
     """The mean square of each kind of motion."""
-    return (motion.real**2 + motion.imag**2) @ _KIND_MEANS
+    return (np.real(motion) ** 2 + np.imag(motion) ** 2) @ _KIND_MEANS
 
 
 def _noise(motion: np.ndarray) -> np.ndarray:
