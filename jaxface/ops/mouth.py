@@ -8,7 +8,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxface.ops import safe
 from jaxface.ops.meshes import on_any_mesh
-from jaxface.ops.shapes import face_down
+from jaxface.ops.shapes import face_down, spans
 
 CLOSED_BELOW, OPEN_ABOVE = 0.1, 0.35
 
@@ -39,7 +39,7 @@ def mouth_ratio(shape: Float[Array, "68 2"]) -> Float[Array, ""]:
     >>> print(f"{jaxface.ops.mouth_ratio(faces.landmarks[0]):.1f}")
     0.4
     """
-    inner, outer = _gaps(shape)
+    inner, outer, _ = _gaps(shape)
     return jnp.maximum(safe.divide(inner, outer), 0)
 
 
@@ -90,18 +90,19 @@ UNCONSTRAINED = MouthConstraint(sure_from=2.0)
 
 
 def _bound_mouth(shape: Array, low: Array, high: Array) -> Array:
-    inner, outer = _gaps(shape)
-    height = jnp.maximum(outer, jnp.maximum(_THINNEST * safe.norm(shape[8] - shape[27]), 1e-6))
+    inner, outer, down = _gaps(shape)
+    height = jnp.maximum(outer, jnp.maximum(_THINNEST * safe.norm(*spans(shape, (27, 8))), 1e-6))
     gap = jnp.clip(inner, _scaled(low, height), _scaled(high, height))
-    return shape + ((gap - inner) * _OPEN_INNER + (height - outer) * _OPEN_OUTER) * face_down(shape)[None]
+    return shape + ((gap - inner) * _OPEN_INNER + (height - outer) * _OPEN_OUTER) * down[None]
 
 
 def _scaled(bound: Array, height: Array) -> Array:
-    return jnp.where(jnp.isfinite(bound), jnp.nan_to_num(bound, posinf=0, neginf=0) * height, bound)
+    return jnp.where(jnp.isfinite(bound), jnp.where(jnp.isfinite(bound), bound, 0) * height, bound)
 
 
-def _gaps(shape: Float[Array, "68 2"]) -> tuple[Array, Array]:
+def _gaps(shape: Float[Array, "68 2"]) -> tuple[Array, Array, Array]:
+    """Between the inner lips and between the outer ones, and the vertical along which both are measured."""
     if shape.shape != (68, 2):
         raise ValueError(f"a shape is (68, 2), got {shape.shape}")
-    down = face_down(shape)
-    return jnp.sum((shape[66] - shape[62]) * down), jnp.sum((shape[57] - shape[51]) * down)
+    down, (inner, outer) = face_down(shape), spans(shape, (62, 66), (51, 57))
+    return jnp.sum(inner * down), jnp.sum(outer * down), down

@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxface.ops import safe
-from jaxface.ops.views import View
+from jaxface.ops.views import View, axes_of
 
 MIRROR = np.r_[
     16:-1:-1, 26:16:-1, 27:31, 35:30:-1, 45:41:-1, 47, 46, 39:35:-1, 41, 40, 54:47:-1, 59:54:-1, 64:59:-1, 67:64:-1
@@ -27,14 +27,20 @@ def mirror_shapes(shapes: np.ndarray, width: int = 1) -> np.ndarray:
     return (shapes[..., MIRROR, :] * [-1, 1] + [width - 1, 0]).astype(np.float32)
 
 
+def spans(shape: Float[Array, "68 2"], *pairs: tuple[int, int]) -> tuple[Float[Array, " 2"], ...]:
+    """The vector from the first point of each pair to its second. One look-up, whose gradient compiles quickly."""
+    starts, ends = jnp.unstack(jnp.take(shape, np.transpose(pairs), axis=0, mode="clip"))
+    return jnp.unstack(ends - starts)
+
+
 def face_down(shape: Float[Array, "68 2"]) -> Float[Array, " 2"]:
     """The face's vertical, as a unit vector toward the chin.
 
     It is the normal of the line through the outer eye corners plus the line from the bridge of the nose
     to the chin. The two agree on a frontal face, and the second remains when the head turns to profile.
     """
-    eyes, midline = shape[45] - shape[36], shape[8] - shape[27]
-    normal = jnp.array([-eyes[1], eyes[0]])
+    eyes, midline = spans(shape, (36, 45), (27, 8))
+    normal = eyes[::-1] * np.float32([-1, 1])
     normal = jnp.where(jnp.sum(normal * midline) < 0, -normal, normal)
     return safe.unit(normal + midline, jnp.array([0.0, 1.0]))
 
@@ -42,7 +48,7 @@ def face_down(shape: Float[Array, "68 2"]) -> Float[Array, " 2"]:
 def face_view(shape: Float[Array, "68 2"]) -> View:
     """The smallest square around the points that stands upright on the face."""
     down = face_down(shape)
-    axes = jnp.array([[down[1], -down[0]], down])
+    axes = axes_of(down)
     level = safe.matmul(shape, axes.T)
     low, high = level.min(axis=0), level.max(axis=0)
     return View(safe.matmul((low + high) / 2, axes), jnp.max(high - low), down)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jaxface.ops.similarity import Transform
@@ -19,8 +20,12 @@ class View(NamedTuple):
     """The unit vector from the top of the square to its bottom."""
 
 
+def axes_of(down: Float[Array, " 2"]) -> Float[Array, "2 2"]:
+    """A view's right-hand and downward directions in the image, as rows."""
+    return jnp.stack([down[::-1] * np.float32([1, -1]), down])
+
+
 def view_transform(view: View, size: int) -> Transform:
     """The transform from the pixels of a `size` by `size` crop of the view to those of the image."""
-    x, y = view.down * (view.side / size)
-    middle = (size - 1) / 2
-    return jnp.array([[y, x, view.centre[0] - middle * (y + x)], [-x, y, view.centre[1] - middle * (y - x)]])
+    right, down = jnp.unstack(axes_of(view.down * (view.side / size)))
+    return jnp.stack([right, down, jnp.asarray(view.centre) - (size - 1) / 2 * (right + down)], axis=1)

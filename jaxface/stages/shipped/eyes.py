@@ -13,6 +13,7 @@ from jaxface.models.eye_reader import BROW, IRIS, LIDS, EyeReader
 from jaxface.models.eyes import EYE, OTHER_EYE
 from jaxface.ops import safe
 from jaxface.ops.meshes import on_any_mesh
+from jaxface.ops.views import axes_of
 from jaxface.stages.patch import Patch
 from jaxface.stages.protocols import Face, Fit, Outputs
 from jaxface.stages.pytrees import STATIC, pytree
@@ -93,7 +94,9 @@ class EyesHead:
     @on_any_mesh
     def __call__(self, face: Face) -> Outputs:
         seen, view = _seen(face), face.view
-        irises = face.landmarks[_CORNERS].mean(axis=1) + view.side * safe.matmul(seen["iris_offset"], _axes(view))
+        irises = face.landmarks[_CORNERS].mean(axis=1) + view.side * safe.matmul(
+            seen["iris_offset"], axes_of(view.down)
+        )
         both = {
             "eye_{}_open": seen["eye_open"],
             "iris_{}_x": irises[:, 0],
@@ -120,7 +123,7 @@ class GazeHead:
         seen = _seen(face)
         usable = seen["eye_visible"] * jnp.clip(seen["eye_open"] / 0.5, 0, 1)
         nose = ops.pose_to_rotation(ops.Pose(*(face.outputs[name] for name in ops.Pose._fields)))[:, 2]
-        lines = jnp.vstack([safe.matmul(seen["eye_gaze"], _axes(face.view)), nose[:2] * jnp.array([1, -1])])
+        lines = jnp.vstack([safe.matmul(seen["eye_gaze"], axes_of(face.view.down)), nose[:2] * jnp.array([1, -1])])
         # The head's own direction counts only when neither eye does.
         weights = jnp.append(usable**2, 1e-3)
         gaze, head = _angles(safe.matmul(weights / weights.sum(), lines)), _angles(lines[2])
@@ -136,18 +139,13 @@ def _closed(lids: jax.Array, shut: jax.Array) -> tuple[jax.Array, jax.Array]:
     return lids.at[_UPPER].set(middle - gap / 2).at[_LOWER].set(middle + gap / 2), aspect
 
 
-def _axes(view: ops.View) -> jax.Array:
-    """The face's right-hand and downward directions in the image, as rows."""
-    return jnp.array([[view.down[1], -view.down[0]], view.down])
-
-
 def _levelled(vectors: jax.Array, view: ops.View) -> jax.Array:
-    return safe.matmul(vectors, _axes(view).T)
+    return safe.matmul(vectors, axes_of(view.down).T)
 
 
 def _in_image(vectors: jax.Array, view: ops.View) -> jax.Array:
     """Vectors (2, n, 2) of the right eye's crop and of the left eye's mirrored one, along the image's axes."""
-    return safe.matmul(vectors * jnp.array([[[1, 1]], [[-1, 1]]]), _axes(view))
+    return safe.matmul(vectors * jnp.array([[[1, 1]], [[-1, 1]]]), axes_of(view.down))
 
 
 def _angles(line: jax.Array) -> jax.Array:
