@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from jaxface.io.labels import draw_labels
 from jaxface.io.results import FaceRecord
@@ -25,9 +24,8 @@ def draw_faces(image: np.ndarray, faces: Sequence[FaceRecord], caption: str = ""
     image = image.copy()
     for face in faces:
         _draw_geometry(image, face)
-    picture = Image.fromarray(image)
-    draw_labels(picture, faces, [_COLOURS[face.face % len(_COLOURS)] for face in faces], caption)
-    return np.asarray(picture)
+    draw_labels(image, faces, [_COLOURS[face.face % len(_COLOURS)] for face in faces], caption)
+    return image
 
 
 def _fixed(points: np.ndarray) -> np.ndarray:

@@ -24,16 +24,16 @@ class Label(NamedTuple):
     box: np.ndarray
 
 
-def draw_labels(picture: Image.Image, faces: Sequence[FaceRecord], colours: Sequence[Colour], caption: str) -> None:
-    """The caption stands in the top left corner."""
-    pen, taken = ImageDraw.Draw(picture, "RGBA"), []
+def draw_labels(image: np.ndarray, faces: Sequence[FaceRecord], colours: Sequence[Colour], caption: str) -> None:
+    """In place. The caption stands in the top left corner."""
+    size, taken = (image.shape[1], image.shape[0]), []
     if caption:
-        height = max(_LEAST_HEIGHT, round(max(picture.size) / 60))
+        height = max(_LEAST_HEIGHT, round(max(size) / 60))
         taken.append(np.array([0, 0, *_extent(caption, height)]))
-        _draw(pen, Label(caption, height, taken[0]), None)
-    for label, colour in zip(place_labels(faces, picture.size, taken), colours, strict=True):
+        _draw(image, Label(caption, height, taken[0]), None)
+    for label, colour in zip(place_labels(faces, size, taken), colours, strict=True):
         if label:
-            _draw(pen, label, colour)
+            _draw(image, label, colour)
 
 
 def place_labels(
@@ -108,7 +108,11 @@ def _extent(text: str, height: int) -> tuple[float, float]:
     return wide + 0.8 * height, high + 0.8 * height
 
 
-def _draw(pen: ImageDraw.ImageDraw, label: Label, outline: Colour | None) -> None:
-    (left, top, *_), pad = label.box, 0.4 * label.height
-    pen.rounded_rectangle(tuple(label.box), pad, _PANEL, outline)
+def _draw(image: np.ndarray, label: Label, outline: Colour | None) -> None:
+    """Pillow gets only the pixels under the label: copying a large image there and back takes longer than drawing."""
+    x0, y0, x1, y1 = label.box.astype(int)
+    part, box, pad = image[y0 : y1 + 2, x0 : x1 + 2], label.box - [x0, y0, x0, y0], 0.4 * label.height
+    pen, (left, top) = ImageDraw.Draw(picture := Image.fromarray(part), "RGBA"), box[:2]
+    pen.rounded_rectangle(tuple(box), pad, _PANEL, outline)
     pen.multiline_text((left + pad, top + 0.8 * pad), label.text, _WHITE, _font(label.height), spacing=label.height / 4)
+    part[...] = picture

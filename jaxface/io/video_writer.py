@@ -22,8 +22,8 @@ class VideoWriter:
         self._tick = -1
 
     def write(self, pixels: np.ndarray, time_s: float, pixel_aspect: Fraction = Fraction(1)) -> None:
-        # H.264's colour planes need even sides.
-        pixels = np.pad(pixels, ((0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)), mode="edge")
+        if pixels.shape[0] % 2 or pixels.shape[1] % 2:  # H.264's colour planes need even sides
+            pixels = np.pad(pixels, ((0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)), mode="edge")
         self._output = self._output or self._start(pixels.shape[0], pixels.shape[1], pixel_aspect)
         frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
         self._tick = max(self._tick + 1, round(time_s / _TICK))
