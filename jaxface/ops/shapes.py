@@ -40,7 +40,7 @@ def face_down(shape: Float[Array, "68 2"]) -> Float[Array, " 2"]:
     to the chin. The two agree on a frontal face, and the second remains when the head turns to profile.
     """
     eyes, midline = spans(shape, (36, 45), (27, 8))
-    normal = eyes[::-1] * np.float32([-1, 1])
+    normal = eyes[::-1] * np.array([-1, 1], np.float32)
     normal = jnp.where(jnp.sum(normal * midline) < 0, -normal, normal)
     return safe.unit(normal + midline, jnp.array([0.0, 1.0]))
 

@@ -22,7 +22,7 @@ class View(NamedTuple):
 
 def axes_of(down: Float[Array, " 2"]) -> Float[Array, "2 2"]:
     """A view's right-hand and downward directions in the image, as rows."""
-    return jnp.stack([down[::-1] * np.float32([1, -1]), down])
+    return jnp.stack([down[::-1] * np.array([1, -1], np.float32), down])
 
 
 def view_transform(view: View, size: int) -> Transform:
