@@ -5,6 +5,7 @@ longer than analysing hundreds of photos. So the lowered program is kept too, in
 read from files are kept so: one in memory may hold code or edits that no key here could tell.
 """
 
+import functools
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,24 +32,36 @@ for _kind in (ops.View, Candidates, Window, Measurement, RestingFace):  # what t
 
 
 def compile_cached(
-    function: Callable[..., Any], identity: str | None, device: Any, *arguments: Any
+    function: Callable[..., Any],
+    identity: str | None,
+    device: Any,
+    *arguments: Any,
+    then: Callable[[Any], Any] = lambda results: results,
 ) -> Callable[..., Any]:
-    """Compile a function from arrays to arrays. It is kept if it has an `identity`: all that it closes over."""
-    config, options = jax.config.values, _CPU_OPTIONS if device.platform == "cpu" else {}
+    """Compile a function from arrays to arrays, and `then` after it.
+
+    The function is kept if it has an `identity`: all that it closes over.
+    """
+    kept = _kept(function, identity, device.platform, arguments)
+    whole = functools.wraps(kept)(lambda *given: then(kept(*given)))
+    return jax.jit(whole).lower(*arguments).compile(_CPU_OPTIONS if device.platform == "cpu" else {})
+
+
+def _kept(function: Callable[..., Any], identity: str | None, platform: str, arguments: tuple) -> Callable[..., Any]:
+    config = jax.config.values
     folder = config["jax_compilation_cache_dir"]
     if identity is None or not folder or "://" in folder or not config["jax_enable_compilation_cache"]:
-        return jax.jit(function).lower(*arguments).compile(options)
+        return function
     kinds = [(leaf.shape, str(leaf.dtype)) for leaf in jax.tree.leaves(arguments)]
-    settings = device.platform, config["jax_enable_x64"], config["jax_default_matmul_precision"]
+    settings = platform, config["jax_enable_x64"], config["jax_default_matmul_precision"]
     key = hashlib.sha256(repr((_CODE_VERSION, settings, identity, kinds)).encode()).hexdigest()
     path = Path(folder) / f"jaxface-{function.__name__}-{key}.lowered"
     program = _read(path)
     if program is None:
-        program = export.export(jax.jit(function), platforms=["cpu"] if device.platform == "cpu" else None)(
-            *arguments
-        ).serialize()
+        platforms = ["cpu"] if platform == "cpu" else None  # the default is the accelerator, if there is one
+        program = export.export(jax.jit(function), platforms=platforms)(*arguments).serialize()
         _write(path, program)
-    return jax.jit(export.deserialize(program).call).lower(*arguments).compile(options)
+    return export.deserialize(program).call
 
 
 def _code_version() -> tuple[str, str, str]:

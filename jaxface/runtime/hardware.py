@@ -28,7 +28,7 @@ class Hardware(NamedTuple):
         """On a CPU a batch should stay in the cache, and each example costs time. On an accelerator each call does."""
         workers = min(max(cores, len(devices) + 1), _MOST_WORKERS)
         if devices[0].platform == "cpu":
-            return cls(devices, workers, 4, 600_000, 16, 32_000_000, pads=False)
+            return cls(devices, workers, 4, 450_000, 16, 32_000_000, pads=False)
         return cls(devices, workers, 64, 6_600_000, 64, 128_000_000, pads=True)
 
 

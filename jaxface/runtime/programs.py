@@ -2,21 +2,48 @@
 
 import functools
 import itertools
+import math
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import nullcontext
+from dataclasses import field
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxface.models.folding import fold_norms
 from jaxface.runtime.batching import in_batches
 from jaxface.runtime.code_cache import compile_cached
 from jaxface.runtime.hardware import Hardware, current_hardware
-from jaxface.stages.pytrees import packed
+from jaxface.stages.pytrees import STATIC, packed, pytree
 
 _compiling = threading.Lock()
+
+
+@pytree
+class _Joined:
+    """Stacked results side by side, in one array for each dtype. Fetching an array costs more than its bytes do."""
+
+    arrays: list[Any]
+    structure: Any = field(metadata=STATIC)
+    places: tuple[tuple[int, int, int, tuple[int, ...]], ...] = field(metadata=STATIC)
+    """For each result: its array, where its columns start and end, and its shape for one example."""
+
+    @classmethod
+    def of(cls, results: Any) -> "_Joined":
+        (leaves, structure), parts, places = jax.tree.flatten(results), {}, []
+        for leaf in leaves:
+            alike, width = parts.setdefault(leaf.dtype, []), math.prod(leaf.shape[1:])
+            start = sum(part.shape[1] for part in alike)
+            places.append((list(parts).index(leaf.dtype), start, start + width, leaf.shape[1:]))
+            alike.append(leaf.reshape(len(leaf), width))
+        return cls([jnp.concatenate(alike, axis=1) for alike in parts.values()], structure, tuple(places))
+
+    def split(self) -> Any:
+        parts = ((self.arrays[index][:, start:end].copy(), shape) for index, start, end, shape in self.places)
+        return jax.tree.unflatten(self.structure, [part.reshape(len(part), *shape) for part, shape in parts])
 
 
 class Program:
@@ -53,7 +80,8 @@ class Program:
         """The stacked results, as NumPy arrays; None without examples."""
         pad |= self._hardware.pads
         with _without_mesh():
-            return in_batches(functools.partial(self._start, batch_size), examples, batch_size, pad=pad)
+            joined = in_batches(functools.partial(self._start, batch_size), examples, batch_size, pad=pad)
+        return joined and joined.split()
 
     def _start(self, batch_size: int, batch: Any) -> Any:
         arrays, structure = jax.tree.flatten(batch)
@@ -62,7 +90,9 @@ class Program:
         if kind not in self._compiled:
             with _compiling, jax.default_device(device):  # the lock keeps two threads from each compiling it
                 if kind not in self._compiled:
-                    self._compiled[kind] = compile_cached(self._run, self._stored_as, device, leaves, batch)
+                    self._compiled[kind] = compile_cached(
+                        self._run, self._stored_as, device, leaves, batch, then=_Joined.of
+                    )
         return self._compiled[kind](leaves, batch)
 
 

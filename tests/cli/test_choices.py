@@ -46,7 +46,7 @@ def test_largest_keeps_one_face_of_each_photo_and_frame(run, two):
 
 def test_another_min_score_compiles_nothing(run, two, monkeypatch):
     between = float(jaxface.analyze(two).scores.mean())
-    monkeypatch.setattr(programs, "compile_cached", lambda *_: pytest.fail("compiled again"))
+    monkeypatch.setattr(programs, "compile_cached", lambda *_, **__: pytest.fail("compiled again"))
     assert len(jaxface.analyze(two, min_score=between)) == 1
     assert get_analyzer(min_score=between) is get_analyzer(min_score=between)
     assert len(jaxface.analyze(two)) == 2
