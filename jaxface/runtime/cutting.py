@@ -25,6 +25,7 @@ def cut_tiles(photo: np.ndarray, levels: Sequence[Level]) -> Iterator[Iterator[n
             part = image[top : top + height, left : left + width]
             yield cv2.copyMakeBorder(part, 0, height - len(part), 0, width - part.shape[1], cv2.BORDER_CONSTANT)
 
+    photo = levels[0].searched(photo)
     for level in levels:
         photo = _resize(photo, *level.fitted)
         yield tiles(photo, level)

@@ -29,8 +29,12 @@ class Level(NamedTuple):
     """A photo, resized to `fitted`, lies in the top-left corner of a black sheet that tiles of size `canvas` cover."""
 
     photo: Size
+    """The part of the photo that is searched. A large one loses an odd last row or column."""
     fitted: Size
     canvas: Size
+
+    def searched(self, photo: Any) -> Any:
+        return photo[: self.photo[0], : self.photo[1]]
 
     @property
     def corners(self) -> np.ndarray:
@@ -60,8 +64,11 @@ def levels(size: tuple[int, ...], min_face: float | None = None) -> list[Level]:
 
     By default that is 20 pixels in a photo of up to 1,024, rising to 32 in larger ones. The last level is one tile.
     """
-    photo = size[0], size[1]
-    found = [_level(photo, _FACE_ON_CANVAS / (min_face or min(max(20, 20 * max(photo) / 1024), 32)))]
+    rows, columns = size[:2]
+    scale = _FACE_ON_CANVAS / (min_face or min(max(20, 20 * max(rows, columns) / 1024), 32))
+    # A picture with even sides is reduced by halving, which is many times faster than any other averaging.
+    photo = (max(rows - rows % 2, 1), max(columns - columns % 2, 1)) if scale < 0.5 else (rows, columns)
+    found = [_level(photo, scale)]
     while len(found[-1].corners) > 1:
         found.append(_level(photo, max(found[-1].fitted) / max(photo) / _LEVEL_STEP))
     return found
@@ -78,7 +85,10 @@ def _level(photo: Size, scale: float) -> Level:
         return tiles * math.prod(canvas) + (tiles > 1) * 3 * math.prod(CANVASES[0])  # another level, and the merging
 
     canvas = min(CANVASES, key=cost)
-    return Level(photo, resized(max(scale, min(canvas[0] / photo[0], canvas[1] / photo[1], _MOST_ENLARGED))), canvas)
+    rows, columns = resized(max(scale, min(canvas[0] / photo[0], canvas[1] / photo[1], _MOST_ENLARGED)))
+    if rows > canvas[0] or columns > canvas[1]:  # the next level will halve it
+        rows, columns = rows + rows % 2, columns + columns % 2
+    return Level(photo, (rows, columns), canvas)
 
 
 def _grid(fitted: Size, canvas: Size) -> list[int]:

@@ -122,7 +122,7 @@ class Model:
         `columns` say how its outputs stand in a table; by default each value gets a column. `needs` names the earlier
         heads whose outputs it reads, so that `only` keeps them. `smoothing` says what happens in video:
 
-        - `"landmarks"`, the default: the head runs again on the smoothed points. If it cuts a crop, it gets a low-pass
+        - `"landmarks"`, the default: the head runs on the smoothed points. If it cuts a crop, it gets a low-pass
           filter of 2.5 Hz instead.
         - A number: its float outputs pass through a low-pass filter with that cutoff in Hz.
         - None: each frame keeps its own values.

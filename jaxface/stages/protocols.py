@@ -93,7 +93,7 @@ class Refiner(Protocol):
 
 
 class NoPixelsError(Exception):
-    """A head asked for pixels while it was being run on smoothed landmarks."""
+    """A head asked for pixels while it was being run on the landmarks alone."""
 
 
 @pytree

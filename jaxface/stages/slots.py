@@ -41,8 +41,9 @@ class Slots:
         # One slot more than is needed tells whether there were too few.
         count = (self._max_faces + 1) * (1 if getattr(detector, "verifier", None) is None else _CANDIDATES_PER_SLOT)
         run = functools.partial(self._call, steps.propose, packed(detector), count=count)
-        xp, image, parts = self.xp, self.image, []
-        for level in levels(image.shape, min_face):
+        xp, pyramid, parts = self.xp, levels(self.image.shape, min_face), []
+        image = pyramid[0].searched(self.image)
+        for level in pyramid:
             image = resize_whole(image, level.fitted, xp)
             room = level.corners[-1] + level.canvas - level.fitted
             found = self._tiles(run, xp.pad(image, [(0, room[0]), (0, room[1]), (0, 0)]), level)

@@ -36,6 +36,13 @@ def test_the_tiles_cover_any_photo_in_an_area_that_grows_with_it(rng):
         assert area < 0.5 * np.prod(np.add(size, 900))
 
 
+@pytest.mark.parametrize("size", [(3024, 4032), (3001, 4003)])
+def test_a_large_photo_is_reduced_by_halving(size):
+    first, second = levels(size)
+    assert not np.remainder([first.searched(np.broadcast_to(0, size)).shape, first.fitted], 2).any()
+    assert np.subtract(size, second.photo).max() <= 1
+
+
 @pytest.mark.parametrize("shape", [(300, 200), (90, 70), (50, 32), (23, 17), (7, 5), (500, 333)])
 def test_the_host_resizes_a_photo_as_the_device_does(photo, shape):
     image = photo[:400, :256].astype(np.float32)
