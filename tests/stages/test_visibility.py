@@ -42,6 +42,14 @@ def test_a_mouth_that_is_blurred_grey_or_beside_a_cover_is_visible(photo, clean)
     assert [faces.expression_names for faces in map(jaxface.analyze, photos)] == [["happiness"]] * 4
 
 
+def test_a_mouth_on_a_tight_grey_thumbnail_is_visible(photo, clean):
+    """The pictures end just below the lips."""
+    bottom, grey = round(float(clean.landmarks[0, 57, 1])), cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
+    crops = [grey[bottom + below - 110 : bottom + below, 170:280] for below in (4, 8, 16)]
+    thumbnails = [cv2.resize(crop, (48, 48), interpolation=cv2.INTER_AREA) for crop in crops]
+    assert [faces.expression_names for faces in map(jaxface.analyze, thumbnails)] == [["happiness"]] * 3
+
+
 def test_the_heads_that_give_words_keep_the_one_that_withholds_them():
     model = jaxface.load()
     assert [list(model.only(name).heads) for name in ("mouth", "expression")] == [

@@ -9,7 +9,7 @@ import cv2
 import jax
 import numpy as np
 
-from jaxface import analyze_many, ops
+from jaxface import Faces, analyze_many, ops
 from jaxface.data.records import LabelledFace, LabelledPhoto
 from jaxface.io.photos import read_photo
 from jaxface.stages.shipped.visibility import doubt_of_lips
@@ -46,6 +46,10 @@ class Mouth:
         return self.image[self.places][28:36].mean(axis=0) + 5
 
     @property
+    def grey(self) -> bool:
+        return np.array_equal(self.image[..., 0], self.image[..., 2])
+
+    @property
     def gap(self) -> float:
         """Between the lips, as a share of the face's side."""
         return float(self.points[66, 1] - self.points[62, 1]) / SIZE
@@ -66,15 +70,26 @@ def found_mouths(photos: Sequence[LabelledPhoto]) -> Iterator[Mouth]:
     """One for each labelled face that the shipped model finds."""
     for photo, faces in zip(photos, analyze_many(photo.path for photo in photos), strict=True):
         pixels = read_photo(photo.path)
-        for box, points, confidence in zip(faces.boxes, faces.landmarks, faces.landmark_confidence, strict=True):
-            centre, side, down = jax.device_get(_mouth_view(points))
-            if side >= _SMALLEST_FACE and (place := labelled_as(photo, box)) is not None:
-                matrix = augment.view_matrix(centre, float(side), np.arctan2(-down[0], down[1]), SIZE)
-                image, moved = (
-                    augment.warp(pixels, matrix, SIZE, border=cv2.BORDER_REPLICATE),
-                    augment.move_points(matrix, points),
-                )
-                yield Mouth(f"{photo.path.stem}:{place}", image, moved, float(side), float(_doubt(confidence)))
+        for face in faces:
+            if (place := labelled_as(photo, np.asarray(face.boxes))) is not None:
+                yield from _cut(f"{photo.path.stem}:{place}", pixels, face)
+
+
+def thumbnail_mouths(images: Mapping[str, np.ndarray]) -> Iterator[Mouth]:
+    """One for each named grey picture of one face, if the shipped model finds it."""
+    for (name, image), faces in zip(images.items(), analyze_many(images.values()), strict=True):
+        if faces:
+            yield from _cut(f"{name}:0", cv2.cvtColor(image, cv2.COLOR_GRAY2RGB), faces[0])
+
+
+def _cut(name: str, pixels: np.ndarray, face: Faces) -> Iterator[Mouth]:
+    """The mouth of one face, unless that is too small."""
+    centre, side, down = jax.device_get(_mouth_view(face.landmarks))
+    if side >= _SMALLEST_FACE:
+        matrix = augment.view_matrix(centre, float(side), np.arctan2(-down[0], down[1]), SIZE)
+        image = augment.warp(pixels, matrix, SIZE, border=cv2.BORDER_REPLICATE)
+        points = augment.move_points(matrix, np.asarray(face.landmarks))
+        yield Mouth(name, image, points, float(side), float(_doubt(face.landmark_confidence)))
 
 
 def faceless_scraps(photos: Sequence[LabelledPhoto]) -> Iterator[np.ndarray]:
@@ -96,14 +111,15 @@ def _skin_and_detail(image: np.ndarray) -> float:
 
 
 def read_verdicts(path: Path) -> dict[str, str]:
-    """`hidden` or `doubtful` for each `Mouth.name` in the table."""
+    """`hidden`, `doubtful` or `clear` for each `Mouth.name` in the table."""
     with path.open(newline="") as file:
         return {row["face"]: row["mouth"] for row in csv.DictReader(file)}
 
 
 def judged(mouths: Iterable[Mouth], verdicts: Mapping[str, str]) -> list[Mouth]:
     """Without the doubtful ones. A mouth that has no verdict is visible."""
-    return [replace(m, visible=m.name not in verdicts) for m in mouths if verdicts.get(m.name) != "doubtful"]
+    pairs = ((mouth, verdicts.get(mouth.name)) for mouth in mouths)
+    return [replace(mouth, visible=verdict != "hidden") for mouth, verdict in pairs if verdict != "doubtful"]
 
 
 def covered_share(face: LabelledFace) -> float:

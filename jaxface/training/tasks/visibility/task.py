@@ -22,7 +22,7 @@ from jaxface.training.tasks.visibility.samples import Mouth
 _CENTRE = np.full(2, (SIZE - 1) / 2)
 _PASTED = 0.5
 """The share of clear faces that get a cover. Half of the covers are aimed at the mouth."""
-_TONGUES = 0.08
+_TONGUES, _GREYED = 0.08, 0.08
 _SHRUNK = 0.15
 """The share of large faces that are made small after the pasting, since small ones get no cover."""
 _STILL_VISIBLE, _HIDDEN = 0.15, 0.5
@@ -90,6 +90,8 @@ class VisibilityTask:
             small = round(self.config.margin * rng.uniform(20, _SHARP_FROM))
             image = cv2.resize(cv2.resize(image, (small, small), interpolation=cv2.INTER_AREA), image.shape[:2])
         image = augment.spoil(rng, augment.recolour(rng, image), max_blur=1.3)
+        if mouth.grey or rng.random() < _GREYED:  # or colour would give a pasted cover away
+            image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         if (ends := rng.random()) < 0.01:  # the photo ends above the mouth
             _end_at(image, rng.uniform(0.2, 0.4))
             target = 0.0
