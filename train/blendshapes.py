@@ -17,7 +17,8 @@ from jaxface.training.tasks.blendshapes.fitting import Shapes, fit_blendshape_mo
 
 arguments = base_parser(__doc__).parse_args()
 labelled = read_merl_rav(arguments.data / "merl_rav", "train") + read_300w(arguments.data / "300w", "train")
-found = [faces[:1] for faces in jaxface.analyze_many(face.path for face in labelled[::3]) if faces]
+labelled = labelled[:: 200 if arguments.quick else 3]
+found = [faces[:1] for faces in jaxface.analyze_many(face.path for face in labelled) if faces]
 landmarks, outputs = jax.tree.map(
     lambda *parts: np.concatenate(parts), *[(f.landmarks, dict(f.outputs)) for f in found]
 )

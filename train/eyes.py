@@ -1,7 +1,8 @@
 """Train the eye reader, and write OUT/eye-reader.safetensors.
 
 The first pass learns from the sets' labels. Each later one starts from the pass before, which also labels the irises
-and the gaze that the sets lack. `--steps` and `--learning-rate` apply to every pass. DATA/muct must hold MUCT.
+and the gaze that the sets lack. `--steps` and `--learning-rate` apply to every pass. DATA/muct must hold MUCT,
+except in a quick run, which has two passes and fits only the constants of `fast`.
 """
 
 from dataclasses import replace
@@ -34,15 +35,17 @@ arguments = parse_arguments(__doc__)
 teacher = jaxface.load().only("pose").with_refiner("lids", None).with_refiner("lips", None)
 teacher = teacher.with_refiner("brows", jaxface.load("accurate").refiners["brows"])
 into_lens = Path(__file__).with_name("looking_at_the_lens.txt").read_text().split()
-training, held = sets.find_eyes(teacher, sets.read_sets(arguments.data, into_lens))
-validation = {name: eyes for name, eyes in pools.labelled(held).items() if name in VALIDATED}
-scraps = [cv2.cvtColor(read_photo(path), cv2.COLOR_RGB2GRAY) for path in photos_in(arguments.data / "wider_face")[::8]]
+labelled = sets.read_sets(arguments.data, into_lens, with_muct=not arguments.quick)
+training, held = sets.find_eyes(teacher, {name: arguments.few(faces) for name, faces in labelled.items()})
+validation = pools.labelled({name: held[name] for name in VALIDATED if held.get(name)})
+photos = arguments.few(photos_in(arguments.data / "wider_face")[::8])
+scraps = [cv2.cvtColor(read_photo(path), cv2.COLOR_RGB2GRAY) for path in photos]
 
 network = load_model(EyeReader, Path(arguments.start_from)) if arguments.start_from else None
-for index, (steps, rate) in enumerate(PASSES):
+for index, (steps, rate) in enumerate(arguments.few(PASSES, 2)):
     eyes = pools.labelled(training) if network is None else pools.taught_by(network, training)
-    eyes = pools.with_edits(eyes, EDITS, seed=index)
-    mixture = [(share, eyes[name]) for name, share in SHARES.items() if name in eyes]
+    eyes = pools.with_edits(eyes, 50 if arguments.quick else EDITS, seed=index)
+    mixture = [(share, eyes[name]) for name, share in SHARES.items() if eyes.get(name)]
     config = arguments.change(TrainConfig(steps, batch_size=64, learning_rate=rate, checkpoint_every=2000))
     config = replace(config, compare_from=config.steps, seed=config.seed + index, start_from=None)
     task = EyeTask(EyeReaderConfig(), mixture, validation, scraps)
@@ -52,7 +55,7 @@ for index, (steps, rate) in enumerate(PASSES):
 assert network is not None
 aspect, faces = fitting.usual_aspect([face for face, _ in training["300w"]]), [face for face, _ in held["300w"]]
 constants = {"eyes.usual_aspect": aspect}
-for preset in PRESETS:
+for preset in arguments.few(PRESETS, 1):
     chosen = fitting.choose_trusts(fitting.trust_errors(jaxface.load(preset), network, aspect, faces))
     constants |= {f"eyes.{preset}.{name}": value for name, value in chosen.items()}
 save_model(network, arguments.out / "eye-reader.safetensors", constants)

@@ -25,7 +25,7 @@ def labelled(sets: Mapping[str, Found]) -> Pools:
         "muct": labels.as_open,
         "columbia": labels.as_open,
     }
-    return {name: rule(sets[name]) for name, rule in rules.items()}
+    return {name: rule(sets[name]) for name, rule in rules.items() if name in sets}
 
 
 def taught_by(network: EyeReader, sets: Mapping[str, Found]) -> Pools:
@@ -33,7 +33,8 @@ def taught_by(network: EyeReader, sets: Mapping[str, Found]) -> Pools:
     pools = labelled(sets)
     read = {name: taught.readings(network, [eye for _, pair in found for eye in pair]) for name, found in sets.items()}
     pools = {name: list(map(taught.completed, eyes, read[name])) for name, eyes in pools.items()}
-    for name in ("muct", "columbia"):
+    studios = [name for name in ("columbia", "muct") if name in sets]
+    for name in studios:
         pools[name] = taught.same_irises(pools[name], [face.group for face, pair in sets[name] for _ in pair])
     unlabelled = [eye for _, pair in sets["ravdess"] for eye in pair]
     pools["ravdess"] = [eye for eye in map(taught.by_reading, unlabelled, read["ravdess"]) if eye]
@@ -41,7 +42,7 @@ def taught_by(network: EyeReader, sets: Mapping[str, Found]) -> Pools:
     def heads(name: str) -> np.ndarray:
         return np.array([pair[0].turn(labels.direction(*np.asarray(face.pose_deg)[:2])) for face, pair in sets[name]])
 
-    known = ("columbia", "muct", "300w")
+    known = (*studios, "300w")
     offsets = np.array([taught.iris_offset(pair) for name in known for pair in _pairs(read[name])])
     gazes = np.array([eye.gaze for name in known for eye in pools[name][::2]])
     rows = np.isfinite(gazes[:, 0])
@@ -64,7 +65,7 @@ def with_edits(pools: Pools, count: int, seed: int) -> Pools:
         return [eyes[index] for index in rng.integers(len(eyes), size=round(share * count))]
 
     def clear(name: str) -> list[Eye]:
-        wide = (eye for eye in pools[name] if np.ptp(eye.points[LIDS, 0]) > 0.13 * SIDE)
+        wide = (eye for eye in pools.get(name, ()) if np.ptp(eye.points[LIDS, 0]) > 0.13 * SIDE)
         return [eye for eye in wide if eye.aspect > 0.22 and eye.shut == 0 and eye.visible != 0]
 
     sharp, rough, studio = clear("300w"), clear("merl_rav"), clear("muct") + clear("columbia")

@@ -30,7 +30,7 @@ _WITHOUT_TEST_PART = ("cew", "cew_open", "muct", "columbia")
 _AT_ONCE = 512
 
 
-def read_sets(data: Path, into_lens: Collection[str]) -> dict[str, list[LabelledFace]]:
+def read_sets(data: Path, into_lens: Collection[str], *, with_muct: bool = True) -> dict[str, list[LabelledFace]]:
     """`into_lens` names the photos of 300-W whose faces look into the lens."""
     portraits = [
         replace(face, gaze_deg=np.zeros(2)) if face.path.relative_to(data / "300w").as_posix() in into_lens else face
@@ -45,7 +45,7 @@ def read_sets(data: Path, into_lens: Collection[str]) -> dict[str, list[Labelled
         "merl_rav": read_merl_rav(data / "merl_rav", "train"),
         "cew": read_cew_shut(data / "cew"),
         "cew_open": read_cew_open(data / "cew", read_sun5(data / "sun5", "train")),
-        "muct": muct.read_muct(data / "muct"),
+        **({"muct": muct.read_muct(data / "muct")} if with_muct else {}),
         "columbia": read_columbia_gaze(data / "columbia_gaze"),
         "ravdess": [frame for frame in frames if frame.path.parent in actors],
     }
