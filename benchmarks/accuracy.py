@@ -36,12 +36,18 @@ def ferplus(tool: Any, root: Path, part: str) -> scoring.Figures:
     seen = {image.tobytes() for image in read_ferplus(root, "train").images}
     unseen = np.array([image.tobytes() not in seen for image in images])
     probs = softmax(predict(jaxface.load(**tool.keywords).networks.expression, images), axis=1)
-    right, through = probs.argmax(axis=1) == labels, scoring.likeliest_classes(tool, list(images))
+    results = list(tool(list(images)))
+    right, through = probs.argmax(axis=1) == labels, scoring.likeliest_classes(lambda _: results, list(images))
+    found, final = np.array(list(map(bool, results))), np.stack([f.expression_probs[0] for f in results if f])
+    likeliest = final.argmax(axis=1)
     return {
         **scoring.class_scores(labels, probs.argmax(axis=1)),
         "repeats_of_training_images": (~unseen).sum(),
         "accuracy_without_repeats": 100 * right[unseen].mean(),
         "calibration_error_percent": 100 * calibration_error(probs.max(axis=1), right),
+        **{f"found_{name}": value for name, value in scoring.class_scores(labels[found], likeliest).items()},
+        "found_calibration_error_percent": 100 * calibration_error(final.max(axis=1), likeliest == labels[found]),
+        "pipeline_unclear_percent": 100 * np.mean(found & (through < 0)),
         "pipeline_found_percent": 100 * np.mean(through >= 0),
         "pipeline_accuracy_of_all": 100 * np.mean(through == labels),
     }

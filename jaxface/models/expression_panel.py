@@ -26,5 +26,10 @@ class ExpressionPanel:
         return self.small.crop_shape
 
     def __call__(self, grey: jax.Array) -> jax.Array:
+        return self.late(grey)[0]
+
+    def late(self, grey: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The logits, and the small network's features."""
         plain, mirrored = jnp.split(self.large(jnp.concatenate([grey, grey[..., ::-1]])), 2)
-        return (plain + mirrored + self.small(grey)) / 3
+        logits, features = self.small.late(grey)
+        return (plain + mirrored + logits) / 3, features

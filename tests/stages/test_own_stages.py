@@ -132,6 +132,8 @@ def test_weights_edited_in_place_are_used(photo, clean):
     model = jaxface.load()
     np.testing.assert_allclose(jaxface.analyze(photo, model=model).expression_probs, clean.expression_probs, atol=1e-5)
     model.networks.expression.scale_logits(1e-6)
+    assert jaxface.analyze(photo, model=model).expression_probs.max() < clean.expression_probs.max() - 0.1
+    model.heads["expression"].reader.scale_logits(1e-6)
     np.testing.assert_allclose(jaxface.analyze(photo, model=model).expression_probs, 1 / 8, atol=1e-4)
     np.testing.assert_array_equal(jaxface.analyze(photo).expression_probs, clean.expression_probs)
 

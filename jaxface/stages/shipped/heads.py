@@ -10,6 +10,7 @@ from jaxface.io.columns import Column
 from jaxface.models.backbone_net import BackboneNet
 from jaxface.models.expression import ExpressionNet
 from jaxface.models.expression_panel import ExpressionPanel
+from jaxface.models.expression_reader import ExpressionReader
 from jaxface.models.pose import PoseModel
 from jaxface.ops.meshes import on_any_mesh
 from jaxface.stages.protocols import Face, Outputs
@@ -55,6 +56,8 @@ class ExpressionHead:
     """The frame against the face's view: its side, and how far its centre lies above."""
     needs_mouth: bool = field(default=False, metadata=STATIC)
     """Whether a hidden mouth makes the class `unclear`. A user's own classes may well be about masks."""
+    reader: ExpressionReader | None = None
+    """Corrects the logits from the network's features and the landmarks. It suits only the network it learnt from."""
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -70,7 +73,12 @@ class ExpressionHead:
 
     @on_any_mesh
     def __call__(self, face: Face) -> Outputs:
-        return {"expression_probs": jax.nn.softmax(self.network(self.crop(face, self.network.crop_shape)[None])[0])}
+        crops = self.crop(face, self.network.crop_shape)[None]
+        if self.reader is None:
+            return {"expression_probs": jax.nn.softmax(self.network(crops)[0])}
+        logits, features = self.network.late(crops)
+        evidence = self.reader.evidence(face.landmarks, features[0])
+        return {"expression_probs": jax.nn.softmax(self.reader(logits[0], evidence))}
 
     def crop(self, face: Face, shape: tuple[int, ...]) -> jax.Array:
         """What a network with this `crop_shape` is shown: grey if it has two axes."""

@@ -1,0 +1,1 @@
+"""Training the layers that correct an expression network with the landmarks."""
