@@ -46,5 +46,5 @@ task = DetectorTask(
     ],
     validation=[*scenes(held_photos), *map(face_scene, held_close[::4] + held_turned[::6])],
 )
-config = TrainConfig(steps=32000, batch_size=32, learning_rate=4e-3, checkpoint_every=2000)
+config = TrainConfig(steps=24000, batch_size=32, learning_rate=4e-3, checkpoint_every=2000)
 print(arguments.train(task, config, earlier=[(24000, 5e-3), (20000, 3e-3), (24000, 3e-3)]))

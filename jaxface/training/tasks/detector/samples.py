@@ -13,9 +13,9 @@ from jaxface.training.tasks.detector.scenes import LABELS, Scene
 CROP_SIZE = 160
 _CELLS, _STRIDES = cell_grid(CROP_SIZE, CROP_SIZE)
 _FINE = _STRIDES.min() == _STRIDES
-_SIZES = np.where(_FINE[:, None], [SMALLEST_FACE, 44], [34, 1.15 * LARGEST_FACE])
+_SIZES = np.where(_FINE, [[SMALLEST_FACE], [44]], [[34], [1.15 * LARGEST_FACE]]).astype(np.float32)
 """The faces that each cell answers for. The ranges overlap, so no size falls between the grids."""
-_TOLERATED = np.where(_FINE[:, None], [0, 60], [24, 1.7 * LARGEST_FACE])
+_TOLERATED = np.where(_FINE, [[0], [60]], [[24], [1.7 * LARGEST_FACE]]).astype(np.float32)
 """Faces that a cell may mark or not."""
 
 
@@ -125,20 +125,19 @@ def _targets(scene: Scene) -> dict[str, np.ndarray]:
             downs=np.zeros((1, 2)),
             sure=np.zeros(1, bool),
         )
-    sizes = scene.sizes[None]
-    offsets = _CELLS[:, None] - scene.centres[None]
-    distance = np.hypot(offsets[..., 0], offsets[..., 1])
-    reach = distance / np.maximum(0.75 * _STRIDES[:, None], 0.2 * sizes)
-    marks = (reach < 1) & (sizes >= _SIZES[:, :1]) & (sizes <= _SIZES[:, 1:]) & scene.sure[None]
-    either = ((reach < 1.5) & (sizes >= _TOLERATED[:, :1]) & (sizes <= _TOLERATED[:, 1:])).any(axis=1)
+    sizes, (x, y) = scene.sizes[:, None].astype(np.float32), scene.centres.T[..., None].astype(np.float32)
+    distance = np.sqrt((_CELLS[:, 0] - x) ** 2 + (_CELLS[:, 1] - y) ** 2)
+    reach = distance / np.maximum(0.75 * _STRIDES, 0.2 * sizes)
+    marks = (reach < 1) & (sizes >= _SIZES[0]) & (sizes <= _SIZES[1]) & scene.sure[:, None]
+    either = ((reach < 1.5) & (sizes >= _TOLERATED[0]) & (sizes <= _TOLERATED[1])).any(axis=0)
     if not scene.complete:
-        either |= distance[:, 0] > 0.7 * sizes[0, 0]
-    positive, face = marks.any(axis=1), np.where(marks, reach, np.inf).argmin(axis=1)
+        either |= distance[0] > 0.7 * sizes[0]
+    positive, face = marks.any(axis=0), np.where(marks, reach, np.inf).argmin(axis=0)
     targets = {
         "positive": positive,
         "counted": positive | ~either,
         "centre": scene.centres[face],
-        "log_extent": np.log(scene.extents[face]),
+        "log_extent": np.log(scene.extents)[face],
         "down": scene.downs[face],
     }
     return {name: target.astype(np.float32) for name, target in targets.items()}

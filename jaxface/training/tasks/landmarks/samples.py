@@ -1,9 +1,10 @@
 """Random crops for a stage of the landmark cascade, and their targets."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,6 +16,9 @@ from jaxface.models.landmarks import StageConfig
 from jaxface.ops.shapes import MIRROR_FIVE
 from jaxface.training import augment
 from jaxface.training.tasks.detector.scenes import five_point_down
+
+_SURROUNDINGS = 2.6
+"""In sides of a view: as much as any network sees of it."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +40,34 @@ class Example:
     """Whether its crops are mirrored; by default half of them are."""
 
 
+def close_up(example: Example, largest: int = 96) -> Example:
+    """The example without the rest of its photo, and with a view of at most `largest` pixels."""
+    centre, side, down = (np.asarray(part) for part in example.view)
+    scale = min(1, largest / float(side))
+    size = round(_SURROUNDINGS * scale * float(side)) + 2
+    corner = np.round(centre - (size / scale - 1) / 2)  # whole pixels, so that a small face is not blurred
+    matrix = np.column_stack([scale * np.eye(2), scale * (0.5 - corner) - 0.5])
+    face = example.face and replace(example.face, points=augment.move_points(matrix, example.face.points))
+    view = ops.View(*map(np.asarray, (augment.move_points(matrix, centre), side * scale, down)))
+    return replace(example, image=augment.warp(example.image, matrix, size), view=view, face=face)
+
+
+def upturned(example: Example, turns: int) -> Example:
+    """A view that lies on a side or upside down on a face holds none."""
+    down = np.asarray(example.view.down) @ np.linalg.matrix_power([[0, 1], [-1, 0]], turns)
+    return Example(example.image, example.view._replace(down=down), None)
+
+
 def face_examples(
-    faces: Sequence[LabelledFace], config: StageConfig, shapes: np.ndarray, read: Callable[[Path], np.ndarray]
+    faces: Sequence[LabelledFace],
+    config: StageConfig,
+    shapes: np.ndarray,
+    read: Callable[[Path], np.ndarray],
+    keep: Callable[[Example], Example] = lambda example: example,
 ) -> list[Example]:
-    """An example for each face, viewed by its shape in `shapes` (N, 68, 2)."""
+    """What `keep` leaves of an example for each face, viewed by its shape in `shapes` (N, 68, 2)."""
     views = jax.device_get(jax.jit(jax.vmap(config.view))(shapes))
-    return [Example(read(face.path), ops.View(*view), face) for face, *view in zip(faces, *views, strict=True)]
+    return [keep(Example(read(f.path), ops.View(*view), f)) for f, *view in zip(faces, *views, strict=True)]
 
 
 def eye_examples(
@@ -80,9 +106,9 @@ def _complex(points: np.ndarray) -> np.ndarray:
 
 
 def draw_sample(
-    rng: np.random.Generator, example: Example, config: StageConfig, jitter: Jitter, scrap: np.ndarray | None
+    rng: np.random.Generator, example: Example, config: StageConfig, jitter: Jitter, other: Example | None
 ) -> dict[str, np.ndarray]:
-    """A crop and its targets. With `scrap`, an image to cut occluders from, the pixels are augmented too."""
+    """A crop and its targets. With an `other` example to cut occluders from, the pixels are augmented too."""
     centre, side, down = (np.asarray(part) for part in example.view)
     wild = 2.2 if rng.random() < 0.15 else 1.0
     centre = centre + wild * side * rng.normal(0, jitter.shift, 2)
@@ -90,21 +116,36 @@ def draw_sample(
     side = config.margin * side * np.exp(wild * rng.normal(0, jitter.log_scale))
     mirror = rng.random() < 0.5 if example.mirror is None else example.mirror
     matrix = augment.view_matrix(centre, side, angle, config.size, mirror=mirror)
-    if scrap is None:
+    if other is None:
         return {"image": augment.warp(example.image, matrix, config.size), **_targets(example.face, matrix, mirror)}
     # A slight stretch and shear makes new faces of the few that have labels.
     stretch = np.eye(2) + rng.normal(0, 0.035, (2, 2))
     matrix = stretch @ matrix
     matrix[:, 2] += (np.eye(2) - stretch).sum(axis=1) * (config.size - 1) / 2
     image = augment.warp(example.image, matrix, config.size)
-    if rng.random() < 0.25:
-        image = augment.cover(rng, image, scrap, largest=0.5)
+    if rng.random() < 0.2:
+        image = augment.cover(rng, image, other.image, largest=0.5)
+    elif config.whole_face and other.face and rng.random() < 0.15:
+        image = _behind(rng, image, other, config.size / config.margin)
     elif config.whole_face and rng.random() < 0.12:
         image = augment.hold_before(rng, image, np.full(2, config.size / 2), config.size / config.margin)
     image = augment.spoil(rng, augment.recolour(rng, image), max_blur=config.size / config.margin / 40)
     if rng.random() < (0.1 if example.face else 0.25):  # the photo ends here
         np.rot90(image, int(rng.integers(4)))[: int(rng.uniform(0.05, 0.45) * config.size)] = 0
     return {"image": image, **_targets(example.face, matrix, mirror)}
+
+
+def _behind(rng: np.random.Generator, image: np.ndarray, other: Example, side: float) -> np.ndarray:
+    """Put another person's head before one side of a face that is `side` pixels large."""
+    size, turn, scale = len(image), rng.uniform(-0.4, np.pi + 0.4), rng.uniform(0.9, 1.3)
+    shift = side * scale * rng.uniform(0.65, 0.95) * np.array([np.cos(turn), np.sin(turn)])
+    centre, its_side, down = (np.asarray(part) for part in other.view)
+    matrix = augment.view_matrix(centre, float(its_side) * size / side / scale, np.arctan2(-down[0], down[1]), size)
+    matrix[:, 2] += shift
+    oval, (x, y) = np.zeros((size, size), np.uint8), size / 2 + shift
+    cv2.ellipse(oval, ((x, y - 0.1 * side), (1.05 * side * scale, 1.35 * side * scale), 0), (255,), -1, cv2.LINE_AA)
+    opacity = oval / np.float32(255)
+    return cv2.blendLinear(augment.warp(other.image, matrix, size), image, opacity, 1 - opacity)
 
 
 def _targets(face: LabelledFace | None, matrix: np.ndarray, mirror: bool) -> dict[str, np.ndarray]:

@@ -23,7 +23,7 @@ from jaxface.training.task import Batch
 from jaxface.training.tasks.landmarks.samples import Example, Jitter, draw_sample
 
 JITTERS = {
-    "coarse": Jitter(shift=0.06, log_scale=0.11, angle=0.17),
+    "coarse": Jitter(shift=0.06, log_scale=0.11, angle=0.2),
     "fine": Jitter(shift=0.025, log_scale=0.045, angle=0.06),
     "large": Jitter(shift=0.025, log_scale=0.045, angle=0.06),
     "lips": Jitter(shift=0.015, log_scale=0.06, angle=0.06),
@@ -54,9 +54,7 @@ class LandmarkTask:
 
     def batch(self, rng: np.random.Generator, size: int) -> Batch:
         examples = draw(rng, self.training, size)
-        return stack(
-            [draw_sample(rng, e, self.config, self.jitter, examples[i - 1].image) for i, e in enumerate(examples)]
-        )
+        return stack([draw_sample(rng, e, self.config, self.jitter, examples[i - 1]) for i, e in enumerate(examples)])
 
     def loss(self, model: LandmarkStage, batch: Batch) -> dict[str, jax.Array]:
         output, part = model(batch["image"] / 255), self.config.points

@@ -12,6 +12,7 @@ from jaxface.models.verifier import SIZE, Verifier, VerifierConfig
 from jaxface.runtime.batching import predict
 from jaxface.runtime.cutting import cut_patch
 from jaxface.stages.patch import PATCH_MARGIN
+from jaxface.stages.steps import quarter_turns
 from jaxface.training import augment
 from jaxface.training.batches import Mixture, draw
 from jaxface.training.task import Batch
@@ -43,14 +44,14 @@ class VerifierTask:
 
 
 def plain_patch(example: Example) -> np.ndarray:
-    """As the pipeline cuts it: upright, whatever the face's roll."""
-    return cut_patch(example.image, example.view, SIZE)[0]
+    """As the pipeline cuts it: turned by whole quarters only."""
+    return np.rot90(cut_patch(example.image, example.view, SIZE)[0], quarter_turns(example.view.down))
 
 
 def draw_patch(rng: np.random.Generator, example: Example, scrap: np.ndarray) -> np.ndarray:
     """Faces and other things are damaged alike, or the damage would give them away."""
-    centre, side, _ = (np.asarray(part) for part in example.view)
-    angle = rng.uniform(-1.3, 1.3) if rng.random() < 0.2 else rng.normal(0, 0.1)
+    centre, side, down = (np.asarray(part) for part in example.view)
+    angle = np.pi / 2 * quarter_turns(down) + (rng.uniform(-0.9, 0.9) if rng.random() < 0.2 else rng.normal(0, 0.1))
     centre, side = centre + side * rng.normal(0, 0.05, 2), PATCH_MARGIN * side * np.exp(rng.normal(0, 0.09))
     image = augment.warp(example.image, augment.view_matrix(centre, side, angle, SIZE, mirror=rng.random() < 0.5), SIZE)
     if rng.random() < 0.2:
