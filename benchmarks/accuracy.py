@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import hard_faces
 import numpy as np
 import scoring
 from peer_tool import PeerTool
@@ -22,6 +23,8 @@ from jaxface.data.fddb import read_fddb
 from jaxface.data.ferplus import read_ferplus
 from jaxface.data.ibug import read_300w, read_wflw68
 from jaxface.data.large_poses import read_300w_lp, read_aflw2000
+from jaxface.data.merl_rav import read_merl_rav
+from jaxface.data.no_people import read_no_people
 from jaxface.data.records import split
 from jaxface.data.wider import read_wider
 from jaxface.evaluation.classes import calibration_error
@@ -61,6 +64,9 @@ TEST = {
     "300w": lambda tool, data: scoring.landmarks(tool, read_300w(data / "300w", "test")),
     "aflw2000": aflw2000,
     "fddb": lambda tool, data: scoring.detection(tool, read_fddb(data / "fddb")),
+    "turned": lambda tool, data: hard_faces.turned(tool, read_fddb(data / "fddb")[::5]),
+    "merl_rav": hard_faces.merl_rav_test,
+    "utkface": hard_faces.utkface,
     "ravdess": lambda tool, data: scoring.expression(tool, ravdess_halves(data / "ravdess")[1]),
     "ferplus": lambda tool, data: ferplus(tool, data / "fer2013", "test"),
 }
@@ -69,6 +75,10 @@ VALIDATION = {
     "wflw68": lambda tool, data: scoring.landmarks(tool, split(read_wflw68(data / "wflw68"))[1]),
     "300w_lp": lambda tool, data: scoring.pose(tool, split(read_300w_lp(data / "300w_lp"))[1]),
     "wider_face": lambda tool, data: scoring.detection(tool, split(read_wider(data / "wider_face"))[1]),
+    "merl_rav": lambda tool, data: hard_faces.merl_rav(
+        tool, data / "merl_rav", split(read_merl_rav(data / "merl_rav", "train"))[1]
+    ),
+    "no_people": lambda tool, data: hard_faces.without_people(tool, split(read_no_people(data / "no_people"))[1]),
     "ferplus": lambda tool, data: ferplus(tool, data / "fer2013", "validation"),
 }
 
@@ -89,6 +99,6 @@ for name in arguments.tools:
     if name in PEERS:
         tool = PeerTool(name, peer_python(arguments.peers), arguments.data)
     for part in arguments.sets or measures:
-        if name in MODELS or part != "ferplus":  # its crops are too small for the peers' detectors
+        if name in MODELS or part not in ("ferplus", "turned", "utkface"):  # the peers take only files
             figures = {key: round(float(value), 2) for key, value in measures[part](tool, arguments.data).items()}
             print(json.dumps({"tool": name, "set": part, **figures}), flush=True)

@@ -1,5 +1,6 @@
 """MERL-RAV (Kumar et al.): 68 points, and whether each can be seen, on photos of AFLW (Koestinger et al.)."""
 
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,12 @@ def read_merl_rav(root: Path, split: str) -> list[LabelledFace]:
     if not faces:
         raise ValueError(f"there are no photos in {root}/*/{split}set")
     return faces
+
+
+def read_yaws(root: Path) -> dict[Path, float]:
+    """AFLW's yaw for each photo, in degrees."""
+    with (root / "yaw.csv").open(newline="") as file:
+        return {root / row["path"]: float(row["yaw_deg"]) for row in csv.DictReader(file)}
 
 
 def _indices(mask: np.ndarray) -> tuple[int, ...]:

@@ -13,38 +13,34 @@ from jaxface import ops
 from jaxface.data.records import LabelledFace
 from jaxface.evaluation.scores import Pairs, found_faces, mark_boxes
 from jaxface.io.photos import read_photo
+from jaxface.runtime.batching import stack, unstack
 from jaxface.runtime.cutting import cut_patch
 from jaxface.runtime.loading import get_analyzer
 from jaxface.runtime.photos import analyze_many
 from jaxface.runtime.programs import Program
 from jaxface.stages import steps
-from jaxface.stages.calibration import NEAR, Calibration
+from jaxface.stages.calibration import LEAST_CONFIDENCE, NEAR, Calibration, doubt
 from jaxface.stages.model import Model
 from jaxface.stages.patch import Patch, Window
 from jaxface.stages.shipped import Blended
 from jaxface.training.tasks.detector.reframing import Framed
 
-FALSE_BOXES_A_PHOTO = 0.05
 _FEWEST_POINTS = 50
 
 Constants = dict[str, float]
 
 
 def fit_score(fast: Model, accurate: Model, photos: Sequence[Framed]) -> Constants:
-    """The score is fitted for `fast`. Then the verifier is, so that the same score serves `accurate`."""
-    evidence, hits = _judged(fast, photos)
-    slopes = regress(evidence[:, :2], hits)[:2]
-    offset = _threshold(evidence[:, :2] @ slopes, hits, len(photos))
-    evidence, hits = _judged(accurate, photos)
-    evidence = np.column_stack([evidence[:, :2] @ slopes, evidence[:, 2]])
-    shared, own, _ = regress(evidence, hits)
-    cut = _threshold(evidence @ [1, own / shared], hits, len(photos))
+    """One logistic regression of "this is a face" for both models. The verifier's terms apply only to `accurate`."""
+    evidence, hits = map(np.concatenate, zip(*(_judged(model, photos) for model in (fast, accurate)), strict=True))
+    detector, refiners, doubted, verifier, verified, offset = regress(evidence, hits)
     return {
-        "score.detector_slope": slopes[0],
-        "score.logit_slope": slopes[1],
-        "score.offset": offset,
-        "verifier.weight": own / shared / slopes[0],
-        "verifier.even_logit": (cut - offset) * shared / own,
+        "score.detector_slope": detector,
+        "score.logit_slope": refiners,
+        "score.doubt_slope": -doubted / refiners,
+        "score.offset": -offset,
+        "verifier.weight": verifier / detector,
+        "verifier.even_logit": -verified / verifier,
     }
 
 
@@ -106,25 +102,25 @@ def _blend(stages: Any, pixels: jax.Array, window: Window, view: ops.View, trust
 
 
 def _judged(model: Model, photos: Sequence[Framed]) -> tuple[np.ndarray, np.ndarray]:
-    """For each distinct candidate: the detector's own score, the refiners' logit and the verifier's; and if it hit."""
-    verifier = cast(Any, model.detector).verifier
-    analyzer, evidence, hits = get_analyzer(model.only()), [], []
+    """The evidence on each distinct candidate, in the order of `fit_score`'s terms; and whether it hit."""
+    verifier, evidence, hits = cast(Any, model.detector).verifier, [], []
+    analyzer = get_analyzer(replace(model.only(), calibration=replace(model.calibration, doubt_slope=0.0)))
     plain = get_analyzer(model.with_detector(replace(cast(Any, model.detector), verifier=None)))
     for photo, image in photos:
-        [found], [proposed] = analyzer.detect([image]), plain.detect([image])
+        [found] = analyzer.detect([image])
         if not len(found.scores):
             continue
-        own = proposed.scores[
-            np.abs(found.views.centre[:, None] - proposed.views.centre[None]).sum(axis=2).argmin(axis=1)
-        ]
+        proposed = plain.detect([image])[0] if verifier else found
+        own = proposed.scores[np.abs(found.boxes[:, None] - proposed.boxes[None]).sum(axis=2).argmin(axis=1)]
         logits = (found.scores - own) / verifier.weight + verifier.even_logit if verifier else 0 * own
-        measured = analyzer.measure(
-            [(image, ops.View(*view), s) for *view, s in zip(*found.views, found.scores, strict=True)]
+        faces = stack(
+            analyzer.measure([(image, *each) for each in zip(unstack(found.views), found.scores, strict=True)])
         )
-        boxes, scores = np.array([face.box for face in measured]), np.array([face.score for face in measured])
-        kept = analyzer.rank(boxes, scores, 0)
-        marks = mark_boxes(photo, boxes[kept], scores[kept])
-        evidence += [(own[index], measured[index].face_logit, logits[index]) for index in kept[marks.counted]]
+        confidence = faces.landmark_confidence.mean(axis=1)
+        kept = analyzer.rank(faces.box, faces.score * (confidence >= LEAST_CONFIDENCE), 0)
+        marks = mark_boxes(photo, faces.box[kept], faces.score[kept])
+        terms = own, faces.face_logit, doubt(confidence, np), logits, np.full(len(own), bool(verifier))
+        evidence += list(np.column_stack(terms)[kept[marks.counted]])
         hits += list(marks.hits)
     return np.array(evidence), np.array(hits)
 
@@ -133,8 +129,3 @@ def regress(features: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
     """A logistic regression's slopes, then its offset."""
     signed = np.column_stack([features, np.ones(len(features))]) * np.where(outcomes, -1, 1)[:, None]
     return minimize(lambda w: np.logaddexp(0, signed @ w).mean(), np.zeros(signed.shape[1])).x
-
-
-def _threshold(sums: np.ndarray, hits: np.ndarray, photos: int) -> float:
-    """Where to cut `sums` for `FALSE_BOXES_A_PHOTO`."""
-    return float(np.quantile(sums[~hits], max(1 - FALSE_BOXES_A_PHOTO * photos / np.sum(~hits), 0)))
