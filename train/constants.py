@@ -23,12 +23,12 @@ from jaxface.training.tasks.detector.reframing import reframed
 parser = base_parser(__doc__)
 parser.add_argument("--mouth", type=Path, metavar="RUN")
 arguments = parser.parse_args()
-data, every, rng = arguments.data, 12 if arguments.quick else 1, np.random.default_rng(7)
+data, every, rng = arguments.data, 25 if arguments.quick else 1, np.random.default_rng(7)
 fast, accurate = jaxface.load("fast"), jaxface.load("accurate")
 
-# The held-out photos alone would leave the threshold to nine false boxes.
+# WIDER FACE's faces are mostly small, so closer frames stand for other photos.
 held = split(read_wider(data / "wider_face"))[1][::every]
-photos = [framed for photo in held for framed in reframed(rng, photo, read_photo(photo.path), frames=8)]
+photos = [framed for photo in held for framed in reframed(rng, photo, read_photo(photo.path), frames=2)]
 faces = split(read_300w(data / "300w", "train") + read_wflw68(data / "wflw68"))[1][::every]
 constants = read_constants(SHIPPED / CONSTANTS) | fit_score(fast, accurate, photos)
 confidences = [fit_confidence(model, faces) for model in (fast, accurate)]

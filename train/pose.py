@@ -8,7 +8,6 @@ from jaxface.data.records import LabelledFace, split
 from jaxface.io.photos import read_photo
 from jaxface.models.pose import PoseConfig
 from jaxface.runtime.loading import load
-from jaxface.training.loop import train
 from jaxface.training.script import parse_arguments
 from jaxface.training.task import TrainConfig
 from jaxface.training.tasks.landmarks.shape_fitting import ShapeFitter
@@ -23,7 +22,7 @@ def shapes_and_poses(faces: list[LabelledFace]) -> tuple[np.ndarray, np.ndarray]
     return shapes, np.stack([face.pose_deg for face in faces])
 
 
-training, validation = map(shapes_and_poses, split(read_300w_lp(arguments.data / "300w_lp")))
+training, validation = map(shapes_and_poses, map(arguments.few, split(read_300w_lp(arguments.data / "300w_lp"))))
 task = PoseTask(PoseConfig(modes=20), read_ict(arguments.data / "ict_facekit"), training, validation)
-config = TrainConfig(steps=1000, batch_size=32, learning_rate=2e-3, checkpoint_every=100)
-print(train(task, arguments.change(config), arguments.out, arguments.placement))
+config = TrainConfig(steps=2000, batch_size=32, learning_rate=2e-3, checkpoint_every=100)
+print(arguments.train(task, config))
