@@ -116,7 +116,7 @@ def test_the_shipped_verifier_fits_the_labels_of_plain_and_mirrored_candidates(p
     )
     examples = [
         example
-        for example, _ in judged_candidates(jaxface.load().networks.detector, [labelled], [photo], sides=(512, 400))
+        for example, *_ in judged_candidates(jaxface.load().networks.detector, [labelled], [photo], sides=(512, 400))
     ]
     faces, others = ([e for e in examples if bool(e.face) == is_face] for is_face in (True, False))
     np.testing.assert_allclose([e.view.centre for e in faces], [[224, 128]] * 2, atol=10)
