@@ -74,7 +74,7 @@ VALIDATION = {
     "300w": lambda tool, data: scoring.landmarks(tool, split(read_300w(data / "300w", "train"))[1]),
     "wflw68": lambda tool, data: scoring.landmarks(tool, split(read_wflw68(data / "wflw68"))[1]),
     "300w_lp": lambda tool, data: scoring.pose(tool, split(read_300w_lp(data / "300w_lp"))[1]),
-    "wider_face": lambda tool, data: scoring.detection(tool, split(read_wider(data / "wider_face"))[1]),
+    "wider_full": lambda tool, data: scoring.detection(tool, split(read_wider(data / "wider_full"))[1]),
     "merl_rav": lambda tool, data: hard_faces.merl_rav(
         tool, data / "merl_rav", split(read_merl_rav(data / "merl_rav", "train"))[1]
     ),

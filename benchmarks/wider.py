@@ -2,7 +2,7 @@
 
     python benchmarks/wider.py --data DIR [--model accurate] [--every 10]
 
-`DIR/wider_face` needs `WIDER_val`, its list of boxes, and `ground_truth` with the easy, medium and hard lists.
+`DIR/wider_full` needs `WIDER_val`, its list of boxes, and `ground_truth` with the easy, medium and hard lists.
 """
 
 import argparse
@@ -91,6 +91,6 @@ if __name__ == "__main__":
     parser.add_argument("--model", choices=["fast", "accurate"], default="fast")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth photo")
     arguments = parser.parse_args()
-    chosen = read_validation(arguments.data / "wider_face")[:: arguments.every]
+    chosen = read_validation(arguments.data / "wider_full")[:: arguments.every]
     measured = average_precisions(jaxface.load(arguments.model), chosen) | with_defaults(arguments.model, chosen)
     print(json.dumps({"photos": len(chosen), **{name: round(float(x), 3) for name, x in measured.items()}}))

@@ -27,7 +27,7 @@ data, every, rng = arguments.data, 25 if arguments.quick else 1, np.random.defau
 fast, accurate = jaxface.load("fast"), jaxface.load("accurate")
 
 # WIDER FACE's faces are mostly small, so closer frames stand for other photos.
-held = split(read_wider(data / "wider_face"))[1][::every]
+held = split(read_wider(data / "wider_full"))[1][::every]
 photos = [framed for photo in held for framed in reframed(rng, photo, read_photo(photo.path), frames=2)]
 faces = split(read_300w(data / "300w", "train") + read_wflw68(data / "wflw68"))[1][::every]
 constants = read_constants(SHIPPED / CONSTANTS) | fit_score(fast, accurate, photos)

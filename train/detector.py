@@ -26,7 +26,7 @@ def scenes(photos: list[LabelledPhoto]) -> list[Scene]:
 
 arguments = parse_arguments(__doc__)
 data, few = arguments.data, arguments.few
-photos, held_photos = map(few, split(read_wider(data / "wider_face")))
+photos, held_photos = map(few, split(read_wider(data / "wider_full")))
 animals = few(split(read_no_people(data / "no_people"))[0])
 # WFLW shares photos with WIDER FACE's validation set, and LFW with FDDB.
 close, held_close = map(few, split(read_300w(data / "300w", "train")))

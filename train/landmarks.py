@@ -98,7 +98,7 @@ pools["profiles"] = [e for e in pools["merl_rav"] if e.face and len(e.face.turne
 ratios = jax.vmap(ops.mouth_ratio)(points(full["merl_rav"])).tolist()
 pools["gaping"] = [e for e, ratio in zip(pools["merl_rav"], ratios, strict=False) if ratio > 0.55]
 if stage.whole_face:
-    photos = few(split(read_wider(data / "wider_face"))[0])
+    photos = few(split(read_wider(data / "wider_full"))[0])
     faces = [face for face in faces_with_points(photos) if np.ptp(face.points[:, 1]) >= 7]
     shapes = guess_shapes(points(faces), points(full["300w"] + full["300w_lp"]))
     pools["wider"] = face_examples(faces, stage, shapes, functools.lru_cache(1)(read_photo), close_up)

@@ -31,7 +31,7 @@ def judged(photos: list[LabelledPhoto], *sides: int) -> list[Judged]:
     return judged_candidates(detector, photos, (read_photo(photo.path) for photo in photos), sides)
 
 
-photos, held = map(few, split(read_wider(data / "wider_face")))
+photos, held = map(few, split(read_wider(data / "wider_full")))
 candidates, animals = judged(photos, 400, 1000), judged(few(split(read_no_people(data / "no_people"))[0]), 256, 450)
 close = few(split(read_300w(data / "300w", "train") + read_300w_lp(data / "300w_lp"))[0])
 close += few(split(read_merl_rav(data / "merl_rav", "train"))[0])[::3]

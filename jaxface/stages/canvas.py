@@ -51,7 +51,7 @@ class Level(NamedTuple):
         high = np.where(corners < corners[-1:], np.array(self.canvas[::-1]) - _RIM, np.inf)
         wanted = ((middles > low) & (middles < high)).all(axis=-1)
         if min_face is not None:
-            wanted &= (boxes[..., 2:] - boxes[..., :2]).prod(axis=-1) * scale.prod() > (_SMALLER * min_face) ** 2
+            wanted &= sides * scale.mean() > _SMALLER * min_face
         shift = corners.astype(np.float32) + 0.5
         centres = (centres + shift).reshape(-1, 2) * scale[None] - 0.5
         boxes = (boxes + np.tile(shift, 2)).reshape(-1, 4) * np.tile(scale, (1, 2)) - 0.5

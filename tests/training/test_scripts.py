@@ -15,11 +15,12 @@ SCRIPTS = Path(__file__).parents[2] / "train"
 
 @pytest.fixture(scope="module")
 def sets(data, photo, tmp_path_factory):
-    """The data sets, and the bundled photo's lower half for the pictures without people."""
+    """Reduced photos stand for WIDER FACE's, and the bundled photo's lower half for the pictures without people."""
     folder = tmp_path_factory.mktemp("sets")
     for each in data.iterdir():
-        if each.name != "no_people":
+        if each.name not in ("no_people", "wider_full"):
             (folder / each.name).symlink_to(each)
+    (folder / "wider_full").symlink_to(data / "wider_face")
     (folder / "no_people").mkdir()
     for index in range(3):
         Image.fromarray(photo[256:, 100 * index :]).save(folder / "no_people" / f"{index}.jpg")
