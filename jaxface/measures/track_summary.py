@@ -13,11 +13,12 @@ from jaxface.video.blinks import LONGEST_BLINK_S, Blink, BlinkDetector
 
 SIGNALS = {
     *("eye_left_open", "eye_right_open", "blink", "gaze_yaw_deg", "gaze_pitch_deg", "yaw_deg", "pitch_deg"),
-    *("mouth_ratio", "mouth_visible", "bs_mouthsmileleft", "bs_mouthsmileright", "p_happiness"),
+    *("roll_deg", "mouth_ratio", "mouth_visible", "bs_mouthsmileleft", "bs_mouthsmileright", "p_happiness"),
 }
 """The columns that are read, where a table has them."""
 
 _MOUTH_MOVE, _HEAD_MOVE_DEG = 0.1, 5.0
+_ROLL_IS_SURE_DEG, _ON_A_SIDE_DEG = 45, 60
 _SMILE_STARTS, _SMILE_LASTS = 0.5, 0.35
 _LOOK_STARTS_DEG, _LOOK_LASTS_DEG = 10.0, 12.0
 _SLOWEST_STEP_S = 0.105
@@ -47,6 +48,7 @@ class TrackSummary:
         self._smiles = Episodes(partial(self._report, "smile"), shortest_s=0.3, pause_s=0.3)
         self._looks = Episodes(partial(self._report, "looking_at_camera"), shortest_s=0.2, pause_s=0.3)
         self._nods = Swings(partial(self._report, "nod"), degrees=_HEAD_MOVE_DEG, strokes=2)
+        self._quarters = 0
         self._shakes = Swings(partial(self._report, "shake"), degrees=_HEAD_MOVE_DEG, strokes=3)
         self._episodes = self._closures, self._moving, self._smiles, self._looks
 
@@ -156,6 +158,11 @@ class TrackSummary:
         yaw, pitch = values.get("yaw_deg", math.nan), values.get("pitch_deg", math.nan)
         if not math.isnan(yaw + pitch):
             self._seen_s["pose"] += self._step_s
+            roll = values.get("roll_deg", 0.0)
+            if abs(yaw) < _ROLL_IS_SURE_DEG and abs((roll - 90 * self._quarters + 180) % 360 - 180) > _ON_A_SIDE_DEG:
+                self._quarters = round(roll / 90)
+            own = complex(yaw, pitch) / 1j**self._quarters  # in a sideways clip, a nod is a change of yaw
+            yaw, pitch = own.real, own.imag
             self._nods.update(time_s, pitch, yaw)
             self._shakes.update(time_s, yaw, pitch)
 

@@ -53,6 +53,15 @@ def test_other_movements_are_no_nods_or_shakes(summary, rng, pose):
     assert (row["nods"], row["shakes"], row["mouth_moving_s"]) == (0, 0, 0)
 
 
+@pytest.mark.parametrize("roll", [-94, 88])
+def test_a_nod_in_a_sideways_clip_is_a_nod(summary, roll):
+    upright = busy(TIMES)
+    events = summary(
+        track(TIMES, yaw_deg=upright["pitch_deg"], pitch_deg=upright["yaw_deg"], roll_deg=roll), events=True
+    )
+    assert [event["event"] for event in events] == ["nod", "shake"]
+
+
 def test_time_that_a_face_was_not_seen_is_not_counted(summary):
     rows = track(TIMES, gaze_yaw_deg=0.0, gaze_pitch_deg=0.0)
     [row] = summary([rows[0], *rows[30:100], *rows[103:150], *rows[240:]])
