@@ -39,7 +39,7 @@ POOLS = "300w", "wflw68", "300w_lp", "merl_rav", "profiles", "gaping", "wider", 
 STAGES = {
     "coarse": (
         StageConfig(size=64, margin=1.45, widths=(32, 48, 64, 96), depths=(0, 1, 2, 1), map_width=32),
-        [(14000, 5e-3), (15000, 2.5e-3), (9000, 2e-3)],
+        [(14000, 5e-3), (15000, 2.5e-3), (8000, 2e-3)],
         (0.1, 0.04, 0.07, 0.16, 0.1, 0.02, 0.14, 0.1, 0.2, 0.03, 0.04),
     ),
     "fine": (
