@@ -56,5 +56,5 @@ task = VerifierTask(VerifierConfig(), training, [example for example, score, _ i
 start = task.build(nnx.Rngs(0))
 if not arguments.start_from:
     take_weights(start.encoder, load_backbone("resnet18"))
-config = TrainConfig(steps=1600, batch_size=64, learning_rate=6e-4, weight_decay=0.1, checkpoint_every=400)
+config = TrainConfig(steps=1200, batch_size=64, learning_rate=6e-4, weight_decay=0.1, checkpoint_every=300)
 print(arguments.train(task, config, earlier=[(2800, 1e-3), (4000, 7e-4)], start=start))
