@@ -67,7 +67,8 @@ class Fit(NamedTuple):
     variance: jax.Array
     """(68,): how unsure each point is, as a squared share of the view's side. It becomes the point's confidence."""
     face_logits: tuple[jax.Array, ...]
-    """One from each refiner that judged whether this is a face. Their mean is part of the score."""
+    """One from each refiner that judged whether this is a face. Their mean is part of the score. If there are
+    several, so is the points' confidence: a refiner that adds one should also give the `variance`."""
     mouth_logits: jax.Array | None
     """(3,): closed, parted, open. If a refiner gives them, the inner lips are then moved to fit the likeliest state."""
     extras: Mapping[str, jax.Array]

@@ -136,7 +136,7 @@ def measure(
         if name not in earlier:
             earlier[name] = outputs[name] = _run_head(name, head, face, earlier)
     logit = jnp.stack(fit.face_logits or [jnp.float32(_UNJUDGED_LOGIT)]).mean()
-    if fit.face_logits:  # refiners that never gave a variance have left it at 1
+    if len(fit.face_logits) > 1:  # a first look is too coarse to tell; and a variance that no refiner gave is 1
         logit = jnp.where(fit.variance.min() < 1, calibration.belief(logit, face.landmark_confidence.mean()), logit)
     geometry = face.landmarks, ops.face_box(face.landmarks), face.view, face.landmark_confidence
     joint = jnp.where(score > 0, calibration.score(score, logit), 0)
