@@ -54,8 +54,8 @@ STAGES = {
     ),
     "lips": (
         StageConfig(size=64, margin=0.6, widths=(32, 48, 64, 64), depths=(1, 1, 1, 0), map_width=32, mouth_only=True),
-        [(8000, 5e-3), (4000, 1.5e-3)],
-        (0.46, 0.08, 0.06, 0.24, 0.1, 0.06),
+        [(8000, 5e-3)],
+        (0.72, 0.14, 0.14),
     ),
     "eyes": (
         EyeConfig(size=64, margin=0.58, widths=(32, 48, 64, 64), depths=(1, 2, 1, 0), map_width=32),

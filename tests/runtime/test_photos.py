@@ -12,6 +12,7 @@ from jaxface.cli import SAMPLE_PHOTO
 from jaxface.data.large_poses import read_300w_lp
 from jaxface.data.records import split
 from jaxface.runtime.cutting import cut_window
+from jaxface.runtime.loading import get_analyzer
 from jaxface.stages.slots import cut
 
 
@@ -71,14 +72,23 @@ def test_a_face_cut_by_the_border(photo, clean, part):
     assert (faces.boxes[0, 2:] < photo[part].shape[1::-1]).all()
 
 
-@pytest.mark.parametrize("degrees", [-45, 45])
+@pytest.mark.parametrize("degrees", [-135, -90, -45, 45, 90, 120, 180])
 def test_a_rolled_face(photo, clean, degrees):
     rotation = turn(degrees)
     faces = jaxface.analyze(cv2.warpAffine(photo, np.column_stack([rotation, 256 - rotation @ EYES]), (512, 512)))
     assert len(faces) == 1
     assert ops.nme_outer_eyes((faces.landmarks[0] - 256) @ rotation + EYES, clean.landmarks[0]) < 2
-    assert faces.pose.roll_deg[0] - clean.pose.roll_deg[0] == pytest.approx(degrees, abs=3)
-    assert faces.expression_names == clean.expression_names
+    assert (faces.pose.roll_deg[0] - clean.pose.roll_deg[0] - degrees + 180) % 360 == pytest.approx(180, abs=3)
+    assert (faces.expression_names, faces.mouth_state_names) == (clean.expression_names, clean.mouth_state_names)
+
+
+def test_a_fit_that_fell_apart_is_not_reported_however_sure_the_detector_is(photo, clean):
+    upside_down, analyzer = np.ascontiguousarray(photo[::-1]), get_analyzer()
+    view = ops.View(np.float32([224, 511 - 128]), np.float32(95), np.float32([0, 1]))
+    wrong, right = analyzer.measure([(upside_down, view, 1), (upside_down, view._replace(down=-view.down), 1)])
+    assert wrong.score < 0.5 < right.score
+    sure, apart = (analyzer.model.calibration.belief(9.0, confidence) for confidence in (0.5, 0.12))
+    assert analyzer.model.calibration.score(1.0, apart) < 1e-3 < 0.99 < analyzer.model.calibration.score(1.0, sure)
 
 
 def test_profiles_that_were_held_out(data):

@@ -52,7 +52,7 @@ def test_the_host_resizes_a_photo_as_the_device_does(photo, shape):
     np.testing.assert_allclose(tile[1 : shape[0] - 1, 1 : shape[1] - 1], expected[1:-1, 1:-1], atol=2)
 
 
-@pytest.mark.parametrize(("face_size", "size"), [(36, (3000, 4000)), (100, (900, 12000)), (20, (768, 1024))])
+@pytest.mark.parametrize(("face_size", "size"), [(32, (3000, 4000)), (100, (900, 12000)), (20, (768, 1024))])
 def test_small_faces_are_found_once_each_all_over_a_photo(photo, clean, face_size, size):
     places = list(
         itertools.product(
