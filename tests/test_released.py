@@ -53,6 +53,15 @@ def test_runs_of_each_task(photo):
     assert ops.nme_outer_eyes(analyzer([photo])[0].landmarks[0], faces.landmarks[0]) < 1
 
 
+def test_a_model_that_was_saved_before_there_was_a_smallest_face(tmp_path):
+    jaxface.save(jaxface.load().only(), tmp_path)
+    listing = json.loads((tmp_path / "model.json").read_text())
+    del listing["content"]["min_face"], listing["content"]["calibration"]["doubt_slope"]
+    (tmp_path / "model.json").write_text(json.dumps(listing))
+    model = jaxface.load(tmp_path)
+    assert (model.min_face, model.calibration.doubt_slope) == (None, 0)
+
+
 def test_a_stopped_run_resumes(tmp_path):
     run, task = shutil.copytree(RELEASED / "stopped", tmp_path / "run"), ToyTask()
     train(task, CONFIG, run)

@@ -50,6 +50,14 @@ def test_ids_survive_a_crossing(track, photo, rng, second):
         assert nose_x(frame)[leftward] == pytest.approx(430 - x, abs=8)
 
 
+@pytest.mark.parametrize("turns", [1, 2])
+def test_a_clip_on_its_side_or_upside_down_has_its_true_roll(track, photo, clean, turns):
+    frames = track([np.rot90(scene((head(photo), 50 + 3 * i, 30), size=(300, 300)), turns) for i in range(12)])
+    assert ids(frames) == [[0]] * 12
+    rolls = np.array([frame.faces.pose.roll_deg[0] for frame in frames]) + 90 * turns - clean.pose.roll_deg[0]
+    np.testing.assert_allclose((rolls + 180) % 360, 180, atol=3)
+
+
 def test_an_id_survives_ten_hidden_frames(track, photo):
     frames = [scene((head(photo), 50 + 4 * i, 30)) for i in range(30)]
     for frame in frames[8:18]:
