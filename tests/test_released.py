@@ -38,7 +38,14 @@ def same_row(faces, name, tolerance, but=()):
 @pytest.mark.parametrize("model", ["fast", "accurate"])
 def test_the_shipped_models(photo, model):
     """Their weights may improve, so the columns and labels stay, and points and angles stay near."""
-    same_row(jaxface.analyze(photo, model=model), f"{model}.jsonl", tolerance=3)
+    faces = jaxface.analyze(photo, model=model)
+    same_row(faces, f"{model}.jsonl", tolerance=3)
+    coarser = [
+        name
+        for name in stored_row(f"{model}.jsonl")
+        if name.startswith(("x_", "y_", "box_", "conf_")) or "_deg" in name
+    ]
+    same_row(faces, f"{model}.jsonl", tolerance=0.1, but=coarser)
 
 
 def test_runs_of_each_task(photo):
@@ -50,6 +57,7 @@ def test_runs_of_each_task(photo):
     [faces] = analyzer.faces([analyzer.measure([(photo, unstack(views)[0], scores[0])])], [photo.shape])
     same_row(faces, "runs.jsonl", tolerance=0.011, but=ops.Pose._fields)
     assert "eye_left_open" in faces.outputs
+    assert analyzer.model.calibration.doubt_slope == 0
     assert ops.nme_outer_eyes(analyzer([photo])[0].landmarks[0], faces.landmarks[0]) < 1
 
 

@@ -21,7 +21,7 @@ from jaxface.runtime.crops import PhotoCrops, checked_folder, cut_faces, name_in
 from jaxface.runtime.hardware import Hardware
 from jaxface.runtime.loading import Names, Run, get_analyzer
 from jaxface.runtime.neutral import refuse_auto
-from jaxface.runtime.prefetch import prefetch
+from jaxface.runtime.prefetch import Room, prefetch
 from jaxface.stages.faces import Faces
 from jaxface.stages.inputs import checked_boxes
 from jaxface.stages.model import Model
@@ -200,7 +200,8 @@ def map_photos(
 
     def decode(pair: tuple[T, Any]) -> _Read[T]:
         try:
-            return _Read(*pair, read(pair[0]))
+            room.saw(pixels := read(pair[0]))
+            return _Read(*pair, pixels)
         except MediaError as error:
             return _Read(*pair, error)
 
@@ -210,8 +211,8 @@ def map_photos(
         found = iter(analyzer([pixels for pixels, _ in sound], given))
         return [x if isinstance(x, MediaError) else finish(item, x, next(found)) for item, _, x in group]
 
-    workers = analyzer.hardware.workers
-    with closing(prefetch(decode, with_boxes(items, boxes), workers=workers, ahead=workers)) as decoded:
+    workers, room = analyzer.hardware.workers, _room(analyzer.hardware)
+    with closing(prefetch(decode, with_boxes(items, boxes), workers=workers, ahead=room)) as decoded:
         yield from map_groups(analyzer.hardware, work, decoded, lambda photo: photo.pixels)
 
 
@@ -221,12 +222,18 @@ def map_groups(
     """The results of `work`, in order. Threads give it as many items at a time as suit the hardware."""
 
     def on_device(group: list[T]) -> list[R]:
+        room.saw(*map(pixels_of, group))
         with jax.default_device(hardware.devices[0]):  # a new thread does not inherit the caller's
             return work(group)
 
-    groups = grouped(items, pixels_of, hardware.photos, hardware.photo_bytes)
-    with closing(prefetch(on_device, groups, workers=hardware.workers, ahead=hardware.workers)) as results:
+    groups, room = grouped(items, pixels_of, hardware.photos, hardware.photo_bytes), _room(hardware)
+    with closing(prefetch(on_device, groups, workers=hardware.workers, ahead=room)) as results:
         yield from itertools.chain.from_iterable(results)
+
+
+def _room(hardware: Hardware) -> Room:
+    """So that large photos do not take more memory on more cores."""
+    return Room(hardware.workers, 8 * hardware.photo_bytes)
 
 
 def with_boxes(items: Iterable[T], boxes: Iterable[ArrayLike] | None) -> Iterator[tuple[T, np.ndarray | None]]:

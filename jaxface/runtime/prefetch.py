@@ -10,14 +10,31 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
+_FADING = 0.9
 
-def prefetch(function: Callable[[T], R], items: Iterable[T], *, workers: int, ahead: int) -> Generator[R, None, None]:
+
+class Room:
+    """How many arrays like the recent ones fit in `most_bytes`, from 1 to `most`."""
+
+    def __init__(self, most: int, most_bytes: int) -> None:
+        self._most, self._most_bytes, self._recent = most, most_bytes, 0.0
+
+    def saw(self, *arrays: object) -> None:
+        self._recent = max(sum(getattr(array, "nbytes", 1) for array in arrays), _FADING * self._recent)
+
+    def __int__(self) -> int:
+        return max(1, min(self._most, int(self._most_bytes // self._recent))) if self._recent else 1
+
+
+def prefetch(
+    function: Callable[[T], R], items: Iterable[T], *, workers: int, ahead: int | Room
+) -> Generator[R, None, None]:
     """`map`, with up to `ahead` results being made beyond the one that is awaited. An error is raised in its turn."""
     pool, pending = ThreadPoolExecutor(workers), deque()
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > ahead:
+            while len(pending) > int(ahead):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

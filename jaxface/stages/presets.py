@@ -55,7 +55,10 @@ class Recipe:
         refuse_forked_process()
         constants = {name: value for file in self.files() for name, value in storage.read_constants(file).items()}
         for task, file in self.runs:
-            constants |= storage.read_constants(file) or carried_by(task, _BEFORE_RUNS_HAD_CONSTANTS)
+            own = storage.read_constants(file) or carried_by(task, _BEFORE_RUNS_HAD_CONSTANTS)
+            constants |= (
+                {"score.doubt_slope": 0.0} if "score.offset" in own else {}
+            ) | own  # a score may lack this term
         return _build(self.spec, constants, ())
 
 

@@ -15,7 +15,7 @@ from jaxface.ops import safe
 from jaxface.ops.shapes import mirror_shapes
 from jaxface.training.task import Batch
 
-_EXPRESSION_SPREAD = 0.2
+_EXPRESSION_SPREAD, _YAW_WEIGHT = 0.2, 0.15
 _POINT_ERROR_CM, _JAW_ERROR_CM = 0.4, 1.5
 """The jaw's landmarks slide along the silhouette, so they start with little weight."""
 
@@ -25,7 +25,7 @@ class PoseTask:
     config: PoseConfig
     start: MorphableShape
     training: tuple[np.ndarray, np.ndarray]
-    """Shapes (N, 68, 2) and their yaw, pitch and roll in degrees (N, 3)."""
+    """Shapes (N, 68, 2) and their yaw, pitch and roll in degrees (N, 3). Pitch and roll may be NaN."""
     validation: tuple[np.ndarray, np.ndarray]
     noise: float = 0.008
     """Added to each training point, as a share of the shape's height."""
@@ -52,13 +52,19 @@ class PoseTask:
 
     def loss(self, model: PoseModel, batch: Batch) -> dict[str, jax.Array]:
         fitted = jax.vmap(model.rotation)(batch["shapes"].reshape(-1, 68, 2))
-        true = jax.vmap(ops.pose_to_rotation)(ops.Pose(*batch["poses"].reshape(-1, 3).T))
-        return {"rotation": 10 * safe.norm((fitted - true).reshape(-1, 9)).mean()}
+        poses = batch["poses"].reshape(-1, 3)
+        whole, true = jnp.isfinite(poses[:, 1]), ops.Pose(*jnp.nan_to_num(poses).T)
+        apart = safe.norm((fitted - jax.vmap(ops.pose_to_rotation)(true)).reshape(-1, 9))
+        yaw = jnp.abs(jax.vmap(ops.rotation_to_pose)(fitted).yaw_deg - true.yaw_deg)
+        return {"rotation": 10 * jnp.mean(whole * apart), "yaw": _YAW_WEIGHT * jnp.mean(~whole * yaw)}
 
     def validate(self, model: PoseModel) -> dict[str, float]:
         shapes, poses = self.validation
-        errors = pose_errors(np.column_stack(fit_poses(model, shapes)), poses).mean(axis=0)
-        return {"score": -float(errors.mean()), **dict(zip(ops.Pose._fields, map(float, errors), strict=True))}
+        whole, fitted = np.isfinite(poses[:, 1]), np.column_stack(fit_poses(model, shapes))
+        errors = pose_errors(fitted[whole], poses[whole]).mean(axis=0)
+        alone = float(np.sum(np.abs(fitted - poses)[~whole, 0]) / max(np.sum(~whole), 1))
+        figures = dict(zip(ops.Pose._fields, map(float, errors), strict=True))
+        return {"score": -float(errors.mean()) - alone / 3, **figures, "yaw_alone": alone}
 
 
 @jax.jit
