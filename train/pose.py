@@ -32,5 +32,5 @@ real = [face for face in read_merl_rav(root, "train") if 45 < abs(yaws[face.path
 faces += [replace(f, points=whole_shape(f), pose_deg=np.array([yaws[f.path], np.nan, np.nan])) for f in real]
 training, validation = map(shapes_and_poses, map(arguments.few, split(faces)))
 task = PoseTask(PoseConfig(modes=20), read_ict(arguments.data / "ict_facekit"), training, validation)
-config = TrainConfig(steps=2000, batch_size=32, learning_rate=2e-3, checkpoint_every=250)
+config = TrainConfig(steps=1000, batch_size=32, learning_rate=2e-3, checkpoint_every=200)
 print(arguments.train(task, config))
