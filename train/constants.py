@@ -28,7 +28,7 @@ fast, accurate = jaxface.load("fast"), jaxface.load("accurate")
 
 # WIDER FACE's faces are mostly small, so closer frames stand for other photos.
 held = split(read_wider(data / "wider_full"))[1][::every]
-photos = [framed for photo in held for framed in reframed(rng, photo, read_photo(photo.path), frames=2)]
+photos = [framed for photo in held for framed in reframed(rng, photo, read_photo(photo.path), frames=1)]
 faces = split(read_300w(data / "300w", "train") + read_wflw68(data / "wflw68"))[1][::every]
 constants = read_constants(SHIPPED / CONSTANTS) | fit_score(fast, accurate, photos)
 confidences = [fit_confidence(model, faces) for model in (fast, accurate)]
