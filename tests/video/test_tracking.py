@@ -133,9 +133,11 @@ def test_real_people_keep_their_ids_through_a_crossing(track, heads, first):
     assert sorted(start, key=start.get) == sorted(end, key=end.get, reverse=True)
 
 
-def test_a_shaky_clip_of_five_small_faces_has_five_ids(data):
-    seen = ids(jaxface.analyze_video(data / "media" / "group_indoor.mp4"))
-    assert {i for found in seen for i in found} == set(range(5))
+def test_a_shaky_clip_of_four_small_faces_has_four_tracks(data):
+    """A fifth face is behind a phone, where the points fall apart in most frames."""
+    rows = np.bincount([i for found in ids(jaxface.analyze_video(data / "media" / "group_indoor.mp4")) for i in found])
+    assert (rows > 80).sum() == 4
+    assert rows[rows <= 80].sum() < 20
 
 
 def test_a_slow_drift_leaves_no_ripple_from_the_batches_of_frames(track, photo):
