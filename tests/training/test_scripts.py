@@ -34,6 +34,11 @@ def sets(data, photo, tmp_path_factory):
         ("verifier", BEST, "verifier"),
         ("landmarks coarse", BEST, "landmarks-coarse"),
         ("pose", BEST, "pose"),
+        ("expression small", BEST, "expression"),
+        ("expression_reader", BEST, "expression-reader"),
+        ("eyes", "eye-reader.safetensors", "eye-reader"),
+        ("mouth_visibility", BEST, "mouth-visibility"),
+        ("blendshapes", BEST, "blendshapes"),
         ("constants", "constants.safetensors", "constants"),
     ],
 )
