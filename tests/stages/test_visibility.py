@@ -71,7 +71,7 @@ def test_the_shipped_network_agrees_with_the_training_targets(clean, photo, rng)
 
 
 def test_one_of_four_mouths_in_a_clip_is_hidden(data):
-    """It is lost in the dark lower half of a face 24 pixels wide. A fifth face is behind a phone, and seldom has a fit."""
+    """It is lost in the dark lower half of a face 24 pixels wide. A fifth face is behind a phone."""
     frames = list(jaxface.analyze_video(Path(data, "media", "group_indoor.mp4")))
     states = {}
     for frame in frames:
