@@ -111,7 +111,9 @@ def _judged(model: Model, photos: Sequence[Framed]) -> tuple[np.ndarray, np.ndar
         if not len(found.scores):
             continue
         proposed = plain.detect([image])[0] if verifier else found
-        own = proposed.scores[np.abs(found.boxes[:, None] - proposed.boxes[None]).sum(axis=2).argmin(axis=1)]
+        own = proposed.scores[
+            np.abs(found.views.centre[:, None] - proposed.views.centre[None]).sum(axis=2).argmin(axis=1)
+        ]
         logits = (found.scores - own) / verifier.weight + verifier.even_logit if verifier else 0 * own
         faces = stack(
             analyzer.measure([(image, *each) for each in zip(unstack(found.views), found.scores, strict=True)])

@@ -31,7 +31,7 @@ def completed(faces: Sequence[LabelledFace], known: np.ndarray) -> list[Labelled
         near = np.abs(guess[:, None] - guess[None, seen]) / np.abs(target).mean()
         guess += np.average(np.tile((own - guess)[seen], (68, 1)), axis=1, weights=1 / (near + 0.05) ** 3)
         points = np.where(seen, own, guess)
-        return replace(face, points=np.column_stack([points.real, points.imag]).astype(np.float32))
+        return replace(face, points=np.column_stack([np.real(points), np.imag(points)]).astype(np.float32))
 
     return [whole(face) if face.turned_away else face for face in faces]
 

@@ -42,13 +42,13 @@ class Example:
 
 def close_up(example: Example, largest: int = 96) -> Example:
     """The example without the rest of its photo, and with a view of at most `largest` pixels."""
-    centre, side, down = (np.asarray(part) for part in example.view)
+    centre, side, _ = (np.asarray(part) for part in example.view)
     scale = min(1, largest / float(side))
     size = round(_SURROUNDINGS * scale * float(side)) + 2
     corner = np.round(centre - (size / scale - 1) / 2)  # whole pixels, so that a small face is not blurred
     matrix = np.column_stack([scale * np.eye(2), scale * (0.5 - corner) - 0.5])
     face = example.face and replace(example.face, points=augment.move_points(matrix, example.face.points))
-    view = ops.View(*map(np.asarray, (augment.move_points(matrix, centre), side * scale, down)))
+    view = example.view._replace(centre=augment.move_points(matrix, centre), side=side * scale)
     return replace(example, image=augment.warp(example.image, matrix, size), view=view, face=face)
 
 
