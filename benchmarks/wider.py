@@ -24,7 +24,7 @@ from jaxface.runtime.loading import get_analyzer
 from jaxface.runtime.prefetch import prefetch
 
 LEVELS = "easy", "medium", "hard"
-SMALLEST_FACE, LEAST_SCORE = 10, 0.05
+SMALLEST_FACE, LEAST_SCORE = 10, 0.1
 
 Labelled = tuple[LabelledPhoto, np.ndarray]
 """A photo with all its boxes, and which of them (levels, boxes) each level counts."""
