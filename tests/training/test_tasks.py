@@ -22,11 +22,11 @@ from jaxface.training.tasks.detector.task import DetectorTask
 from jaxface.training.tasks.expression.steady_task import SteadyExpressionTask, restage
 from jaxface.training.tasks.expression.task import ExpressionTask
 from jaxface.training.tasks.landmarks.hard_views import hard_views, judged_candidates
-from jaxface.training.tasks.landmarks.samples import Jitter, eye_examples, face_examples, guess_shapes
+from jaxface.training.tasks.landmarks.samples import Example, Jitter, eye_examples, face_examples, guess_shapes
 from jaxface.training.tasks.landmarks.shape_fitting import ShapeFitter
 from jaxface.training.tasks.landmarks.task import LandmarkTask
 from jaxface.training.tasks.pose.task import PoseTask
-from jaxface.training.tasks.verifier.task import VerifierTask
+from jaxface.training.tasks.verifier.task import VerifierTask, plain_patch
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +119,8 @@ def test_the_shipped_verifier_fits_the_labels_of_plain_and_mirrored_candidates(p
         for example, *_ in judged_candidates(jaxface.load().networks.detector, [labelled], [photo], sides=(512, 400))
     ]
     faces, others = ([e for e in examples if bool(e.face) == is_face] for is_face in (True, False))
-    np.testing.assert_allclose([e.view.centre for e in faces], [[224, 128]] * 2, atol=10)
+    expected = plain_patch(Example(photo, ops.face_view(clean.landmarks[0]), None)).ravel()
+    assert [np.corrcoef(plain_patch(e).ravel(), expected)[0, 1] > 0.75 for e in faces] == [True, True]
     task = VerifierTask(verifier.config, [(1, faces), (1, others)], examples)
     assert losses(task, verifier)["face"] < 0.4
     assert task.validate(verifier)["score"] == 1
