@@ -16,6 +16,8 @@ from jaxface.stages.pytrees import STATIC, pytree
 
 _PYRAMID_STEP = 4
 _MAX_IOU = 0.3
+_SURE_OF_ROLL = 0.5
+"""A shorter `down` is taken for upright, as most faces are."""
 
 
 @pytree
@@ -54,7 +56,8 @@ class NetworkDetector:
         scores, centres, extents, downs = (jnp.concatenate(parts) for parts in zip(*levels, strict=True))
         boxes = jnp.concatenate([centres - extents / 2, centres + extents / 2], axis=1)
         kept, scores = ops.suppress_boxes(boxes, scores, count=count, max_iou=_MAX_IOU, min_score=self.min_score)
-        return Detections(boxes[kept], scores, safe.unit(downs[kept], jnp.array([[0.0, 1.0]])))
+        upright, sure = jnp.array([[0.0, 1.0]]), safe.norm(downs[kept])[:, None] > _SURE_OF_ROLL
+        return Detections(boxes[kept], scores, jnp.where(sure, safe.unit(downs[kept], upright), upright))
 
     def _level(self, image: jax.Array, factor: int) -> tuple[jax.Array, ...]:
         logit, centre, log_extent, down = (part[0] for part in self.network(_padded(image, 32)[None]))
