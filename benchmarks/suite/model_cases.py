@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, cast, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -57,6 +57,12 @@ def _blendshapes(model: Any, batch: jax.Array) -> jax.Array:
     return jax.vmap(one)(batch)
 
 
+def _read(reader: Any, batch: jax.Array) -> jax.Array:
+    return jax.vmap(
+        lambda shape: reader(shape[:8, 0], reader.evidence(shape, jnp.resize(shape, reader.config.features)))
+    )(batch)
+
+
 def _shipped(path: str, model: str = "fast") -> Callable[[], Any]:
     return lambda: attrgetter(path)(jaxface.load(model).networks)
 
@@ -74,6 +80,9 @@ NETWORKS = {
     "pose-large": Network(_shipped("pose", "accurate"), (68, 2), 64, _each),
     "expression": Network(_shipped("expression"), (48, 48), 64),
     "expression-large": Network(_shipped("expression.large", "accurate"), (48, 48), 16),
+    "expression-reader": Network(
+        lambda: cast(Any, jaxface.load().heads["expression"]).reader, (68, 2), 64, _read, by_gradient=False
+    ),
     "mouth-visibility": Network(_shipped("visibility"), (32, 32, 3), 64),
     "blendshapes": Network(_shipped("blendshapes"), (68, 2), 64, _blendshapes, by_gradient=False),
     "personal-shape": Network(load_personal_shape, (68, 2), 1024, _each, by_gradient=False),

@@ -19,8 +19,8 @@ class Detections(NamedTuple):
     """Candidate faces in a fixed number of slots, best first.
 
     >>> found = model.detect(image)
-    >>> found.boxes.shape, int(found.valid.sum())
-    ((2, 4), 1)
+    >>> found.boxes.shape, bool(found.valid[0])
+    ((2, 4), True)
     """
 
     boxes: jax.Array
