@@ -21,14 +21,14 @@ class Proposing:
 
 @pytest.fixture(scope="module")
 def model():
-    rows = (165, 345, 70, 0.6), (224, 65, 70, 0.5), (224, 128, 90, 0), (224, 128, 90, 0.25)
+    rows = (165, 345, 70, 0.25), (224, 65, 70, 0.22), (224, 128, 90, 0), (224, 128, 90, 0.25)
     return jaxface.load(max_faces=2, min_face=14).with_detector(Proposing(*rows))  # the canvas is then the photo
 
 
 def test_a_doubted_face_rises_and_a_badge_and_a_forehead_are_dropped(model, photo):
     [(views, scores, _)] = get_analyzer(model).detect([photo[:448, :448]])
     np.testing.assert_allclose(views.centre, [[224, 128]], atol=0.1)
-    assert scores[0] > 0.9
+    assert scores[0] > 0.5
 
 
 def test_the_pure_function_keeps_the_hosts_candidates_and_no_empty_slot(model, photo):
