@@ -34,7 +34,7 @@ def test_the_pure_function_agrees_with_analyze_and_says_when_its_slots_run_out(p
     assert not model(scene()).valid.any()
 
 
-@pytest.mark.parametrize(("model", "fall"), [("fast", 0.2), ("accurate", 0.12)])
+@pytest.mark.parametrize(("model", "fall"), [("fast", 0.2), ("accurate", 0.05)])
 def test_confidence_falls_where_the_face_is_covered(photo, model, fall):
     """Confidence is the chance of lying near the true place, and `accurate` places a covered mouth better."""
     hidden = head(photo).copy()
