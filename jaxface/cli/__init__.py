@@ -86,7 +86,7 @@ def analyze_inputs(  # importing the module `analyze` would replace a function o
     ] = None,
     min_face: Annotated[
         float | None,
-        typer.Option(metavar="PX", help="The smallest face to look for. Default: 20, and up to 32 in large pictures."),
+        typer.Option(metavar="PX", help="The smallest face to look for. Default: 20, and up to 29 in large pictures."),
     ] = None,
     outputs: Annotated[
         str | None, typer.Option(metavar="NAMES", help="Boxes, landmarks and only these, such as pose,mouth.")

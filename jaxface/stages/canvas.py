@@ -13,7 +13,7 @@ CANVASES = (256, 256), (320, 320), (256, 448), (448, 448), (480, 864), (704, 928
 """Rows and columns. They waste little on square photos, on 16:9 video and on a phone's photos."""
 
 _FACE_ON_CANVAS = 14
-"""The smallest face that the shipped detector finds reliably."""
+"""The smallest face that the shipped detector finds in most places."""
 _MOST_ENLARGED = 2.0
 _OVERLAP, _RIM = 64, 24
 """Tiles overlap by this much, and leave a face whose centre lies in their rim to their neighbour."""
@@ -62,10 +62,11 @@ class Level(NamedTuple):
 def levels(size: tuple[int, ...], min_face: float | None = None) -> list[Level]:
     """Where faces of `min_face` pixels and more are sought in a photo of `size` (rows, columns).
 
-    By default that is 20 pixels in a photo of up to 1,024, rising to 32 in larger ones. The last level is one tile.
+    By default that is 20 pixels in a photo of up to 1,024, rising to 29 in larger ones, so that a face of 32 is found
+    wherever it lies on the cells. The last level is one tile.
     """
     rows, columns = size[:2]
-    scale = _FACE_ON_CANVAS / (min_face or min(max(20, 20 * max(rows, columns) / 1024), 32))
+    scale = _FACE_ON_CANVAS / (min_face or min(max(20, 20 * max(rows, columns) / 1024), 29))
     # A picture with even sides is reduced by halving, which is many times faster than any other averaging.
     photo = (max(rows - rows % 2, 1), max(columns - columns % 2, 1)) if scale < 0.5 else (rows, columns)
     found = [_level(photo, scale)]

@@ -47,7 +47,7 @@ class Model:
     min_score: float = field(default=0.5, metadata=STATIC)
     """A face is reported above this score."""
     min_face: float | None = field(default=None, metadata=STATIC)
-    """The smallest face to look for, in pixels, from 8. By default 20 in an image of up to 1,024, and at most 32."""
+    """The smallest face to look for, in pixels, from 8. By default 20 in an image of up to 1,024, and at most 29."""
 
     def __post_init__(self) -> None:
         if self.max_faces < 1:

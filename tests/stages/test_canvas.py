@@ -90,7 +90,7 @@ def test_the_pure_model_searches_tiles_too_and_says_when_its_slots_run_out():
     detect = jax.jit(model.detect)
     for spots in [300], [300, 4700], [300, 2500, 4700]:
         for x in spots:
-            image[200:206, x : x + 6] = 1
+            image[201:205, x + 1 : x + 5] = 1
         for found in map(jax.device_get, (model.detect(image), detect(image))):
             centres = found.boxes[found.valid].reshape(-1, 2, 2).mean(axis=1)
             assert (len(centres), found.overflow) == (min(len(spots), 2), len(spots) > 2)

@@ -16,8 +16,8 @@ from jaxface.stages.pytrees import STATIC, pytree
 
 _PYRAMID_STEP = 4
 _MAX_IOU = 0.3
-_SURE_OF_ROLL = 0.5
-"""A shorter `down` is taken for upright, as most faces are."""
+_SURE_OF_ROLL, _SURE_OF_SMALL_ROLL, _SMALL_FACE = 0.5, 0.95, 20
+"""A shorter `down` is taken for upright, as most faces are. The network often takes a small face for upside down."""
 
 
 @pytree
@@ -56,7 +56,8 @@ class NetworkDetector:
         scores, centres, extents, downs = (jnp.concatenate(parts) for parts in zip(*levels, strict=True))
         boxes = jnp.concatenate([centres - extents / 2, centres + extents / 2], axis=1)
         kept, scores = ops.suppress_boxes(boxes, scores, count=count, max_iou=_MAX_IOU, min_score=self.min_score)
-        upright, sure = jnp.array([[0.0, 1.0]]), safe.norm(downs[kept])[:, None] > _SURE_OF_ROLL
+        least = jnp.where(extents[kept].prod(axis=1) < _SMALL_FACE**2, _SURE_OF_SMALL_ROLL, _SURE_OF_ROLL)
+        upright, sure = jnp.array([[0.0, 1.0]]), (safe.norm(downs[kept]) > least)[:, None]
         return Detections(boxes[kept], scores, jnp.where(sure, safe.unit(downs[kept], upright), upright))
 
     def _level(self, image: jax.Array, factor: int) -> tuple[jax.Array, ...]:
