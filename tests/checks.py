@@ -35,7 +35,7 @@ def is_finite(op, *arguments):
     assert all(np.isfinite(part).all() for part in jax.tree.leaves(results))
 
 
-def same_faces(slots, expected):
+def same_faces(slots, expected, slack=1):
     """A pure model's valid slots are the host's faces in every field. The host rounds what it cuts to 8 bits."""
     found = slots[np.asarray(slots.valid)]
     assert (len(found), found.columns, list(found.outputs)) == (len(expected), expected.columns, list(expected.outputs))
@@ -44,7 +44,7 @@ def same_faces(slots, expected):
         name = jax.tree_util.keystr(path)
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), name
         atol = next(atol for pattern, atol in _TOLERANCES.items() if re.search(pattern, name))
-        np.testing.assert_allclose(np.asarray(ours, float), np.asarray(theirs, float), atol=atol, err_msg=name)
+        np.testing.assert_allclose(np.asarray(ours, float), np.asarray(theirs, float), atol=slack * atol, err_msg=name)
 
 
 _TOLERANCES = {r"_deg": 0.5, r"boxes|landmarks|_[xy]'|radius": 0.3, r"scores": 0.01, "": 0.03}

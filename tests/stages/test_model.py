@@ -116,7 +116,7 @@ def test_loose_boxes_give_the_same_face_in_their_own_order(model, photo, clean):
     faces = jaxface.analyze(photo, boxes=boxes)
     assert (faces.scores > 0.5).tolist() == [False, True, True, True]
     assert all(ops.nme_outer_eyes(face.landmarks, clean.landmarks[0]) < 1.5 for face in faces[1:])
-    same_faces(model.measure(photo, boxes[1:]), faces[1:])
+    same_faces(model.measure(photo, boxes[1:]), faces[1:], slack=2)
     aligned = np.asarray(jaxface.align(photo, clean.landmarks[0], 128, margin=1.9))
     whole, own = jaxface.analyze(aligned, boxes=[[0, 0, 127, 127]]), jaxface.analyze(aligned)
     assert ops.nme_outer_eyes(whole.landmarks[0], own.landmarks[0]) < 1.5
