@@ -62,7 +62,7 @@ def test_the_preset_tells_left_from_right_on_patients_not_seen(run, clinic, imag
     shutil.copy(imagenet("resnet18"), "local.safetensors")
     backbone = "--backbone", "resnet18", "--backbone-weights", "local.safetensors"
     command = "train", "expression", "--preset", "palsy", "--data", clinic, "--out", "run", *backbone, "--folds", 2
-    assert run(*command, "--steps", 50, "--batch-size", 4)[0] == 0
+    assert run(*command, "--steps", 30, "--batch-size", 8)[0] == 0
     results = json.loads(Path("run/cross-validation-2/results.json").read_text())
     assert results["confusion"] == [[4, 0], [0, 4]]
     assert sorted(person for fold in results["fold_people"] for person in fold) == [0, 1, 2, 3]
