@@ -1,8 +1,9 @@
-"""Train the shipped detector on WIDER FACE, with close and turned faces from the landmark sets, and animals."""
+"""Train a shipped detector on WIDER FACE, with close and turned faces from the landmark sets, and animals."""
 
 from dataclasses import replace
 
 import numpy as np
+from flax import nnx
 
 from jaxface.data.ibug import read_300w
 from jaxface.data.large_poses import read_300w_lp
@@ -12,7 +13,8 @@ from jaxface.data.records import LabelledPhoto, split
 from jaxface.data.sun5 import read_sun5
 from jaxface.data.wider import read_wider
 from jaxface.io.photos import read_photo
-from jaxface.models.detector import DetectorConfig
+from jaxface.models.backbones import load_backbone
+from jaxface.models.detector import DetectorConfig, ResNetDetector
 from jaxface.training.script import parse_arguments
 from jaxface.training.task import TrainConfig
 from jaxface.training.tasks.detector.scenes import Scene, face_scene, photo_scene
@@ -24,7 +26,7 @@ def scenes(photos: list[LabelledPhoto]) -> list[Scene]:
     return [photo_scene(photo, read_photo(photo.path)) for photo in photos]
 
 
-arguments = parse_arguments(__doc__)
+arguments = parse_arguments(__doc__, stages=("small", "large"), default="small")
 data, few = arguments.data, arguments.few
 photos, held_photos = map(few, split(read_wider(data / "wider_full")))
 animals = few(split(read_no_people(data / "no_people"))[0])
@@ -45,6 +47,15 @@ task = DetectorTask(
         (0.08, [face_scene(face) for face in tight]),
     ],
     validation=[*scenes(held_photos), *map(face_scene, held_close[::4] + held_turned[::6])],
+    sheets=True,
 )
-config = TrainConfig(steps=24000, batch_size=32, learning_rate=4e-3, checkpoint_every=2000)
-print(arguments.train(task, config, earlier=[(24000, 5e-3), (20000, 3e-3), (24000, 3e-3)]))
+if arguments.stage == "small":
+    config = TrainConfig(steps=24000, batch_size=8, learning_rate=4e-3, checkpoint_every=2000)
+    print(arguments.train(task, config, earlier=[(24000, 5e-3), (20000, 3e-3), (24000, 3e-3)]))
+else:
+    task = replace(task, config=DetectorConfig((64, 64, 128, 128)), kind=ResNetDetector)
+    start = ResNetDetector(task.config, rngs=nnx.Rngs(0))
+    if not arguments.start_from:
+        start.take_weights(load_backbone("resnet18"))
+    config = TrainConfig(steps=7000, batch_size=8, learning_rate=1e-3, checkpoint_every=1000)
+    print(arguments.train(task, config, start=start))

@@ -1,4 +1,4 @@
-"""The face detector: a small feature pyramid that marks faces from 10 to 128 pixels, at any roll."""
+"""The face detectors: feature pyramids that mark faces from 10 to 128 pixels, at any roll."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from jaxface.models.backbones import Backbone, resnet
+from jaxface.models.folded_resnet import FrozenStart
 from jaxface.models.layers import ConvNorm, Down, Up, fold_pixels
 
 STRIDES = (8, 16)
@@ -50,15 +52,19 @@ class DetectorNet(nnx.Module):
         self.down32 = Down(at16, at32, 4, rngs=rngs)
         self.up16 = Up(at32, at16, rngs=rngs)
         self.up8 = Up(at16, at8, rngs=rngs)
-        small = nnx.initializers.normal(0.01)
-        self.heads = nnx.List([nnx.Linear(width, 7, kernel_init=small, rngs=rngs) for width in (at8, at16)])
+        self.heads = _heads((at8, at16), rngs)
 
-    def __call__(self, images: jax.Array) -> Cells:
+    def features(self, images: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The maps at each of `STRIDES`."""
         at8 = self.down8(self.stem(fold_pixels(images, 4) - 0.5))
         at16 = self.down16(at8)
         at16 = self.up16(self.down32(at16), at16)
-        at8 = self.up8(at16, at8)
-        outputs = [head(x).reshape(images.shape[0], -1, 7) for head, x in zip(self.heads, (at8, at16), strict=True)]
+        return self.up8(at16, at8), at16
+
+    def __call__(self, images: jax.Array) -> Cells:
+        outputs = [
+            head(x).reshape(len(images), -1, 7) for head, x in zip(self.heads, self.features(images), strict=True)
+        ]
         raw = jnp.concatenate(outputs, axis=1)
         centres, strides = cell_grid(*images.shape[1:3])
         strides = strides[None, :, None]
@@ -69,3 +75,38 @@ class DetectorNet(nnx.Module):
             log_extent=raw[..., 3:5] + np.log(4 * strides),
             down=raw[..., 5:] + np.array([[[0, 1]]], np.float32),
         )
+
+
+class ResNetDetector(DetectorNet):
+    """The same on the first three levels of a ResNet-18, so that it can start from ImageNet weights.
+
+    The last three `widths` are those of the pyramid on top of it.
+    """
+
+    def __init__(self, config: DetectorConfig, *, rngs: nnx.Rngs) -> None:
+        self.config = config
+        _, at8, at16, at32 = config.widths
+        self.start = FrozenStart(rngs)
+        self.levels = nnx.List(resnet.residual_stages((2, 2, 2), rngs)[1:])
+        self.narrow8 = ConvNorm(128, at8, kernel=1, rngs=rngs)
+        self.narrow16 = ConvNorm(256, at16, kernel=1, rngs=rngs)
+        self.down32 = Down(at16, at32, 2, rngs=rngs)
+        self.up16 = Up(at32, at16, rngs=rngs)
+        self.up8 = Up(at16, at8, rngs=rngs)
+        self.heads = _heads((at8, at16), rngs)
+
+    def features(self, images: jax.Array) -> tuple[jax.Array, jax.Array]:
+        at8 = self.levels[0](self.start(images))
+        at16 = self.narrow16(self.levels[1](at8))
+        at16 = self.up16(self.down32(at16), at16)
+        return self.up8(at16, self.narrow8(at8)), at16
+
+    def take_weights(self, trained: Backbone) -> None:
+        """Start from a trained ResNet-18."""
+        self.start.take_weights(trained)
+        for level, stage in zip(self.levels, trained.stages[2:], strict=False):
+            nnx.update(level, nnx.state(stage))
+
+
+def _heads(widths: tuple[int, ...], rngs: nnx.Rngs) -> nnx.List:
+    return nnx.List([nnx.Linear(width, 7, kernel_init=nnx.initializers.normal(0.01), rngs=rngs) for width in widths])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from jaxface.models.detector import LARGEST_FACE, SMALLEST_FACE, cell_grid
+from jaxface.models.detector import LARGEST_FACE, SMALLEST_FACE, STRIDES, cell_grid
 from jaxface.training import augment
 from jaxface.training.tasks.detector.scenes import LABELS, Scene
 
@@ -33,6 +33,24 @@ def draw_mosaic(rng: np.random.Generator, scenes: Sequence[Scene]) -> dict[str, 
     image = np.vstack([np.hstack([crop.image for crop in row]) for row in (crops[:2], crops[2:])])
     labels = {name: np.concatenate([getattr(crop, name) for crop in crops]) for name in LABELS}
     return {"image": image, **_targets(Scene(image, **labels, complete=True))}
+
+
+def on_one_sheet(samples: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Four samples as one of twice the side. In a single crop every deep cell sees the padding; in a photo few do."""
+
+    def joined(grids: Sequence[np.ndarray]) -> np.ndarray:
+        return np.vstack([np.hstack(grids[:2]), np.hstack(grids[2:])])
+
+    def cells(targets: list[np.ndarray]) -> np.ndarray:
+        shape = targets[0].shape[1:]
+        grids = [
+            [t[stride == _STRIDES].reshape(CROP_SIZE // stride, -1, *shape) for t in targets] for stride in STRIDES
+        ]
+        return np.concatenate([joined(grid).reshape(-1, *shape) for grid in grids])
+
+    corners = CROP_SIZE * np.array([[0, 0], [1, 0], [0, 1], [1, 1]], np.float32)
+    samples = [sample | {"centre": sample["centre"] + corner} for sample, corner in zip(samples, corners, strict=True)]
+    return {name: (joined if name == "image" else cells)([sample[name] for sample in samples]) for name in samples[0]}
 
 
 def _crop(rng: np.random.Generator, scene: Scene, size: int) -> Scene:

@@ -16,7 +16,7 @@ from jaxface.runtime.batching import predict, stack
 from jaxface.training.batches import Mixture, draw
 from jaxface.training.options import rounds_of
 from jaxface.training.task import Batch
-from jaxface.training.tasks.detector.samples import draw_mosaic, draw_sample
+from jaxface.training.tasks.detector.samples import draw_mosaic, draw_sample, on_one_sheet
 from jaxface.training.tasks.detector.scenes import Scene
 
 _CROPS, _MOSAIC_SHARE = 4, 0.35
@@ -27,15 +27,24 @@ class DetectorTask:
     config: DetectorConfig
     training: Mixture[Scene]
     validation: Sequence[Scene]
+    kind: type[DetectorNet] = DetectorNet
+    sheets: bool = False
+    """Whether an example is four crops on one sheet, instead of one crop."""
 
     def build(self, rngs: nnx.Rngs) -> DetectorNet:
-        return DetectorNet(self.config, rngs=rngs)
+        return self.kind(self.config, rngs=rngs)
 
     def batch(self, rng: np.random.Generator, size: int) -> Batch:
+        if not self.sheets:
+            return stack(self._crops(rng, size))
+        crops = self._crops(rng, 4 * size)
+        return stack([on_one_sheet([crops[i] for i in four]) for four in rng.permutation(4 * size).reshape(-1, 4)])
+
+    def _crops(self, rng: np.random.Generator, size: int) -> list[dict[str, np.ndarray]]:
         complete = [(share, pool) for share, pool in self.training if pool[0].complete]
         mosaics = round(_MOSAIC_SHARE * size) if complete else 0
         samples = [draw_mosaic(rng, draw(rng, complete, 4)) for _ in range(mosaics)]
-        return stack(samples + [draw_sample(rng, scene) for scene in draw(rng, self.training, size - mosaics)])
+        return samples + [draw_sample(rng, scene) for scene in draw(rng, self.training, size - mosaics)]
 
     def loss(self, model: DetectorNet, batch: Batch) -> dict[str, jax.Array]:
         return _loss(model(batch["image"] / 255), batch)
