@@ -1,5 +1,6 @@
 """Resampling of images. Everything outside an image is black."""
 
+import functools
 import math
 from typing import Any
 
@@ -58,18 +59,24 @@ def footprints(origin: Any, extent: Any, shape: tuple[int, int], size: tuple[int
 
 def resize_whole(image: Any, shape: tuple[int, int], xp: Any = jnp) -> Any:
     """`resize_window` of a whole image, in a time that grows only with its pixels."""
-    extent = np.array(image.shape[1::-1])
-    for axis, (outputs, inputs) in enumerate(zip(shape, image.shape, strict=False)):
-        step = inputs / outputs
-        reach = math.ceil(1.5 * max(step, 1))
-        taps = ((np.arange(outputs) + 0.5) * step).astype(int)[:, None] + np.arange(-reach, reach + 1)
-        weights = _weights(np.zeros(2), extent, shape, axis, taps, np) * ((taps >= 0) & (taps < inputs))
+    size = image.shape[:2]
+    for axis in range(2):
         image = sum(
             xp.take(image, tap, axis, mode="clip") * np.expand_dims(weight, (1 - axis, 2))
-            for tap, weight in zip(taps.T, weights.T.astype(np.float32), strict=True)
-            if weight.any()
+            for tap, weight in zip(*_taps(size, shape, axis), strict=True)
         )
     return image
+
+
+@functools.lru_cache(maxsize=32)
+def _taps(size: tuple[int, int], shape: tuple[int, int], axis: int) -> tuple[np.ndarray, np.ndarray]:
+    """The few rows (axis 0) or columns that make each one of a resized image, and their weights: (taps, outputs)."""
+    step = size[axis] / shape[axis]
+    reach = math.ceil(1.5 * max(step, 1))
+    taps = ((np.arange(shape[axis]) + 0.5) * step).astype(int)[:, None] + np.arange(-reach, reach + 1)
+    weights = _weights(np.zeros(2), np.array(size[::-1]), shape, axis, taps, np) * ((taps >= 0) & (taps < size[axis]))
+    used = np.argsort(weights < 1e-9, axis=1, stable=True)[:, : (weights >= 1e-9).sum(axis=1).max()]
+    return np.take_along_axis(taps, used, 1).T, np.take_along_axis(weights, used, 1).T.astype(np.float32)
 
 
 def _weights(origin: Any, extent: Any, shape: tuple[int, int], axis: int, inputs: Any, xp: Any) -> Any:

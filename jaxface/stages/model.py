@@ -1,5 +1,6 @@
 """The pipeline as a pytree of stages."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field, replace
 from types import SimpleNamespace
@@ -78,7 +79,9 @@ class Model:
         >>> model.detect(image).boxes.shape
         (2, 4)
         """
-        return run_in_slots(_detect, self, checked_image(image))
+        alone = copy.copy(self)
+        vars(alone).update(refiners={}, heads={})  # or looking through them would take longer than detecting
+        return run_in_slots(_detect, alone, checked_image(image))
 
     def measure(self, image: Any, boxes: Any) -> Faces:
         """A face for each of `boxes` (N, 4), in their order, without the detector. None is dropped or masked.

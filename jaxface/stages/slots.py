@@ -14,7 +14,7 @@ from jaxface.ops.meshes import on_any_mesh
 from jaxface.ops.warp import footprints, resize_whole
 from jaxface.stages import steps
 from jaxface.stages.canvas import Level, levels
-from jaxface.stages.fingerprint import fingerprint
+from jaxface.stages.fingerprint import fingerprint_of
 from jaxface.stages.patch import window_around
 from jaxface.stages.pytrees import inside_jit, is_traced, packed
 from jaxface.stages.steps import Candidates, Measurement
@@ -40,7 +40,7 @@ class Slots:
     def propose(self, detector: Any, min_face: float | None) -> Candidates:
         # One slot more than is needed tells whether there were too few.
         count = (self._max_faces + 1) * (1 if getattr(detector, "verifier", None) is None else _CANDIDATES_PER_SLOT)
-        run = functools.partial(self._call, steps.propose, packed(detector), count=count)
+        run = self._step(steps.propose, detector, count=count)
         xp, pyramid, parts = self.xp, levels(self.image.shape, min_face), []
         image = pyramid[0].searched(self.image)
         for level in pyramid:
@@ -53,16 +53,18 @@ class Slots:
             return parts[0]
         found = jax.tree.map(lambda *rows: xp.concatenate(rows), *parts)
         best = xp.argsort(-found.scores, stable=True)[xp.arange(_SEEN_AT_MOST * count) % len(found.scores)]
-        order, scores = self._call(steps.rank, None, found.boxes[best], found.scores[best], np.float32(0))
+        order, scores = self._step(steps.rank, None)(found.boxes[best], found.scores[best], np.float32(0))
         self.overflow |= (found.scores > 0).sum() > len(best)
         self.overflow |= scores[count - 1] > 0
         return jax.tree.map(lambda part: part[best[order[:count]]], found)._replace(scores=scores[:count])
 
     def on_patches(self, step: Callable[..., Any], stage: Any, candidates: Candidates, size: int) -> Any:
+        on_patch = self._step(step, stage)
+
         def run(view: ops.View, score: Any) -> Any:
             window = window_around(jax.lax.stop_gradient(view) if self.xp is jnp else view, self.image.shape, self.xp)
             patch = cut(self.image, window.origin, self.xp.full(2, window.side), (size, size))
-            return self._call(step, packed(stage), patch, window, view, score)
+            return on_patch(patch, window, view, score)
 
         return self._each(run, candidates)
 
@@ -75,7 +77,7 @@ class Slots:
         return best._replace(scores=self.xp.where(slots < len(candidates.scores), best.scores, 0))
 
     def select(self, measured: Measurement, min_score: float) -> Measurement:
-        order, scores = self._call(steps.rank, None, measured.box, measured.score, np.float32(min_score))
+        order, scores = self._step(steps.rank, None)(measured.box, measured.score, np.float32(min_score))
         return self.masked(jax.tree.map(lambda part: part[order], measured), scores > 0)
 
     def masked(self, slots: Any, valid: Any) -> Any:
@@ -85,8 +87,8 @@ class Slots:
             lambda part: xp.where(valid.reshape(-1, *[1] * (part.ndim - 1)), part, xp.zeros_like(part)), slots
         )
 
-    def _call(self, step: Callable[..., Any], *arguments: Any, **settings: Any) -> Any:
-        return step(*arguments, **settings)
+    def _step(self, step: Callable[..., Any], stage: Any, **settings: Any) -> Callable[..., Any]:
+        return functools.partial(step, packed(stage), **settings)
 
     def _each(self, run: Callable[..., Any], candidates: Candidates) -> Any:
         return jax.vmap(run)(candidates.views, candidates.scores)
@@ -107,8 +109,9 @@ class _EagerSlots(Slots):
         super().__init__(image, max_faces)
         self._version = version
 
-    def _call(self, step: Callable[..., Any], *arguments: Any, **settings: Any) -> Any:
-        return jax.device_get(_run(step, self._version, arguments, settings))
+    def _step(self, step: Callable[..., Any], stage: Any, **settings: Any) -> Callable[..., Any]:
+        flat = jax.tree.flatten(packed(stage))  # once, since it takes as long as running the stage
+        return lambda *arguments: jax.device_get(_run(step, self._version, flat, arguments, settings))
 
     def _each(self, run: Callable[..., Any], candidates: Candidates) -> Any:
         rows = []
@@ -125,9 +128,10 @@ class _EagerSlots(Slots):
 def run_in_slots(job: Callable[..., Any], model: "Model", image: Any, *arguments: Any) -> Any:
     """`job(model, slots, *arguments)`, compiled whole inside a trace and step by step outside one."""
     refuse_forked_process()
-    version = fingerprint(model, {level.canvas for level in levels(image.shape, model.min_face)})
-    if version is None or is_traced((model, image, arguments)) or inside_jit():
-        return _run(_whole, version, (model, image, *arguments), {"job": job})
+    leaves, structure = jax.tree.flatten(model)
+    version = fingerprint_of(leaves, structure, {level.canvas for level in levels(image.shape, model.min_face)})
+    if version is None or is_traced((leaves, image, arguments)) or inside_jit():
+        return _run(_whole, version, (leaves, structure), (image, *arguments), {"job": job})
     return jax.device_put(job(model, _EagerSlots(image, model.max_faces, version), *arguments))
 
 
@@ -147,17 +151,22 @@ def _whole(model: "Model", image: jax.Array, *arguments: Any, job: Callable[...,
     return job(model, Slots(image, model.max_faces), *arguments)
 
 
-def _run(function: Callable[..., Any], version: str | None, arguments: tuple, settings: dict[str, Any]) -> Any:
-    """Compiled code is kept for a bounded number of models, and not at all for one without a `version`."""
-    leaves, structure = jax.tree.flatten(arguments)
+def _run(
+    function: Callable[..., Any], version: str | None, flat: tuple[Any, Any], arguments: tuple, settings: dict[str, Any]
+) -> Any:
+    """`function` of a flattened stage or model, and further arguments.
+
+    Compiled code is kept for a bounded number of models, and not at all for one without a `version`.
+    """
     jitted = _jitted.__wrapped__ if version is None else _jitted
-    return jitted(function, version, structure, tuple(settings.items()))(leaves)
+    return jitted(function, version, flat[1], tuple(settings.items()))(flat[0], arguments)
 
 
 @functools.lru_cache(maxsize=48)
 def _jitted(function: Callable[..., Any], version: str | None, structure: Any, settings: tuple) -> Callable[..., Any]:
-    def run(leaves: list[Any]) -> Any:
-        return on_any_mesh(functools.partial(function, **dict(settings)))(*jax.tree.unflatten(structure, leaves))
+    def run(leaves: list[Any], arguments: tuple) -> Any:
+        stage = jax.tree.unflatten(structure, leaves)
+        return on_any_mesh(functools.partial(function, **dict(settings)))(stage, *arguments)
 
     run.__name__ = function.__name__
     return jax.jit(run)
