@@ -22,7 +22,7 @@ from jaxface.runtime.neutral import blendshape_head, is_auto, refuse_auto, with_
 from jaxface.stages.faces import Faces
 from jaxface.stages.fingerprint import fingerprint_of
 from jaxface.stages.model import Model
-from jaxface.stages.presets import Folder, Recipe, read_recipe
+from jaxface.stages.presets import PRESETS, Folder, Recipe, read_recipe
 from jaxface.stages.pytrees import inside_jit, is_traced
 from jaxface.stages.shipped import PoseHead
 
@@ -88,7 +88,9 @@ def get_analyzer(
     if inside_jit():
         raise ValueError(_NOT_TRACED)
     runs = {"detector": detector, "landmarks": landmarks, "expression": expression}
-    if not isinstance(model, Model):
+    if isinstance(model, str) and model in PRESETS and all(run is None for run in runs.values()):
+        analyzer = _kept(model, lambda: Analyzer(load(model), from_files=True))  # shipped files do not change
+    elif not isinstance(model, Model):
         analyzer = _from_files(read_recipe(model, runs))
     elif given := [task for task, run in runs.items() if run is not None]:
         raise ValueError(f"{given[0]}= goes with a model's name; for a Model, give it to jaxface.load")
