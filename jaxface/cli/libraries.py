@@ -3,6 +3,7 @@
 import gc
 import os
 import re
+import sys
 import warnings
 import zlib
 from collections.abc import Iterator
@@ -33,6 +34,7 @@ def set_up_libraries(*, own_threads: bool = False) -> None:
     cv2.setNumThreads(0)  # its threads would only compete with XLA's and ours
     # Where our own threads keep the cores busy, handing each call to another thread only adds waiting.
     jax.config.update("jax_cpu_enable_async_dispatch", not own_threads)
+    sys.setswitchinterval(0.0005)  # or a thread whose results are ready waits up to 5 ms for another's Python
     # Keep compiled stages between runs: in the user's cache folder, unless JAX has been given another.
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxface"))
