@@ -1,11 +1,15 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.special import logit
 
 import jaxface
+from jaxface.models.detector import Cells
 from jaxface.models.storage import BEST, SHIPPED
 from jaxface.runtime.loading import get_analyzer
 from jaxface.stages import Detections
+from jaxface.stages.shipped import NetworkDetector
 
 
 class Proposing:
@@ -40,3 +44,24 @@ def test_the_pure_function_keeps_the_hosts_candidates_and_no_empty_slot(model, p
 def test_a_users_detector_is_not_overruled(tmp_path):
     (tmp_path / BEST).symlink_to(SHIPPED / "detector.safetensors")
     assert jaxface.load("accurate", detector=tmp_path).detector.verifier is None
+
+
+class Marking:
+    """Stands for a network: upright faces of 20 pixels in a row, with these scores."""
+
+    def __init__(self, *scores):
+        self.scores = np.float32([scores])
+
+    def __call__(self, images):
+        centres = np.float32([[[30 * place, 20] for place in range(self.scores.size)]])
+        return Cells(logit(self.scores), centres, 0 * centres + np.log(20), 0 * centres + np.float32([[[0, 1]]]))
+
+
+@pytest.mark.parametrize(
+    ("scores", "kept"),
+    [((0.45, 0.38, 0.35), 2), ((0.35, 0.2, 0.2), 1), ((0.9, 0.38, 0.35), 1), ((0.45, 0.44, 0.43), 3)],
+)
+def test_the_best_two_weak_candidates_get_a_look_where_no_face_is_clear(scores, kept):
+    detector = NetworkDetector(Marking(*scores), min_score=0.4, leniency=0.1)
+    found = jax.jit(lambda image: detector(image, count=4))(np.zeros((64, 96, 3), np.float32))
+    assert found.valid.tolist() == [slot < kept for slot in range(4)]

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxface import ops
-from jaxface.models.detector import LARGEST_FACE, DetectorNet
+from jaxface.models.detector import LARGEST_FACE, DetectorNet, ResNetDetector
 from jaxface.models.verifier import SIZE, Verifier
 from jaxface.ops import safe
 from jaxface.ops.meshes import on_any_mesh
@@ -15,7 +15,7 @@ from jaxface.stages.protocols import Detections
 from jaxface.stages.pytrees import STATIC, pytree
 
 _PYRAMID_STEP = 4
-_MAX_IOU = 0.3
+_MAX_IOU, _CLEAR_SCORE = 0.3, 0.5
 _SURE_OF_ROLL, _SURE_OF_SMALL_ROLL, _SMALL_FACE = 0.5, 0.95, 20
 """A shorter `down` is taken for upright, as most faces are. The network often takes a small face for upside down."""
 
@@ -41,10 +41,12 @@ class NetworkVerifier:
 class NetworkDetector:
     """A `DetectorNet` on a pyramid of the image."""
 
-    network: DetectorNet
+    network: DetectorNet | ResNetDetector
     min_score: float = field(metadata=STATIC)
     """A candidate below this is not worth the time of the later stages."""
     verifier: NetworkVerifier | None = None
+    leniency: float = field(default=0.0, metadata=STATIC)
+    """Where no candidate is clearly a face, the best two may score this much less. So one hard face is not missed."""
 
     @on_any_mesh
     def __call__(self, image: jax.Array, *, count: int) -> Detections:
@@ -55,7 +57,9 @@ class NetworkDetector:
             levels.append(self._level(image, factor))
         scores, centres, extents, downs = (jnp.concatenate(parts) for parts in zip(*levels, strict=True))
         boxes = jnp.concatenate([centres - extents / 2, centres + extents / 2], axis=1)
-        kept, scores = ops.suppress_boxes(boxes, scores, count=count, max_iou=_MAX_IOU, min_score=self.min_score)
+        lowest = self.min_score - jnp.where(scores.max() < _CLEAR_SCORE, self.leniency, 0)
+        kept, scores = ops.suppress_boxes(boxes, scores, count=count, max_iou=_MAX_IOU, min_score=lowest)
+        scores = jnp.where((scores > self.min_score) | (jnp.arange(count) < 2), scores, 0)
         least = jnp.where(extents[kept].prod(axis=1) < _SMALL_FACE**2, _SURE_OF_SMALL_ROLL, _SURE_OF_ROLL)
         upright, sure = jnp.array([[0.0, 1.0]]), (safe.norm(downs[kept]) > least)[:, None]
         return Detections(boxes[kept], scores, jnp.where(sure, safe.unit(downs[kept], upright), upright))
