@@ -47,13 +47,12 @@ task = DetectorTask(
         (0.08, [face_scene(face) for face in tight]),
     ],
     validation=[*scenes(held_photos), *map(face_scene, held_close[::4] + held_turned[::6])],
-    sheets=True,
 )
 if arguments.stage == "small":
-    config = TrainConfig(steps=24000, batch_size=8, learning_rate=4e-3, checkpoint_every=2000)
+    config = TrainConfig(steps=24000, batch_size=32, learning_rate=4e-3, checkpoint_every=2000)
     print(arguments.train(task, config, earlier=[(24000, 5e-3), (20000, 3e-3), (24000, 3e-3)]))
 else:
-    task = replace(task, config=DetectorConfig((64, 64, 128, 128)), kind=ResNetDetector)
+    task = replace(task, config=DetectorConfig((64, 64, 128, 128)), kind=ResNetDetector, sheets=True)
     start = ResNetDetector(task.config, rngs=nnx.Rngs(0))
     if not arguments.start_from:
         start.take_weights(load_backbone("resnet18"))

@@ -5,6 +5,7 @@ from flax import nnx
 
 from jaxface.models.backbones import load_backbone
 from jaxface.models.backbones.resnet import resnet18
+from jaxface.models.detector import DetectorConfig, ResNetDetector
 from jaxface.models.folded_resnet import take_weights
 from jaxface.models.landmarks import ResNetStage, StageConfig
 from jaxface.models.layers import fold_pixels
@@ -58,4 +59,20 @@ def test_a_landmark_stage_takes_over_a_resnets_stem_on_folded_pixels(rng):
     np.testing.assert_allclose(ours[:, 2:-2, 2:-2], theirs[:, 2:-2, 2:-2], atol=1e-4)
     assert not nnx.state(stage.encoder[0].layers[0], nnx.Param)
     for ours, theirs in ((stage.encoder[0].layers[2], trained.stages[1]), (stage.encoder[1], trained.stages[2])):
+        jax.tree.map(np.testing.assert_array_equal, *map(nnx.to_pure_dict, (nnx.state(ours), nnx.state(theirs))))
+
+
+def test_the_large_detector_starts_with_a_resnets_features_and_trains_only_the_later_ones(rng):
+    trained, detector = resnet18(nnx.Rngs(1)), ResNetDetector(DetectorConfig((64, 8, 8, 8)), rngs=nnx.Rngs(0))
+    for path, statistic in nnx.iter_graph(trained):
+        if path and path[-1] in ("mean", "var"):
+            statistic[...] += rng.uniform(0, 0.5, statistic.shape)
+    trained.eval()
+    detector.take_weights(trained)
+    images = rng.random((1, 65, 65, 3), np.float32)
+    # The folded stem's windows lie one pixel further right and down.
+    ours, theirs = detector.start(images[:, :64, :64]), trained(images[:, 1:, 1:], stop=2)
+    np.testing.assert_allclose(ours[:, 6:-6, 6:-6], theirs[:, 6:-6, 6:-6], atol=2e-3)
+    assert not nnx.state(detector.start, nnx.Param)
+    for ours, theirs in zip(detector.levels, trained.stages[2:4], strict=True):
         jax.tree.map(np.testing.assert_array_equal, *map(nnx.to_pure_dict, (nnx.state(ours), nnx.state(theirs))))

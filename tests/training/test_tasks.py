@@ -13,10 +13,11 @@ from jaxface.cli import SAMPLE_PHOTO
 from jaxface.data.ict import MorphableShape
 from jaxface.data.records import LabelledFace, LabelledPhoto
 from jaxface.io.photos import read_photo
-from jaxface.models.detector import DetectorConfig, DetectorNet
+from jaxface.models.detector import DetectorConfig, DetectorNet, cell_grid
 from jaxface.models.expression import ExpressionConfig
 from jaxface.training import augment
 from jaxface.training.tasks.detector.reframing import reframed
+from jaxface.training.tasks.detector.samples import CROP_SIZE, draw_sample, on_one_sheet
 from jaxface.training.tasks.detector.scenes import face_scene, photo_scene
 from jaxface.training.tasks.detector.task import DetectorTask
 from jaxface.training.tasks.expression.steady_task import SteadyExpressionTask, restage
@@ -62,6 +63,16 @@ def test_the_shipped_detector_fits_the_detector_tasks_targets(face, clean, photo
     after, before = losses(task, shipped), losses(task, untrained)
     assert all(after[term] < 0.6 * before[term] for term in ("face", "box", "roll"))
     assert task.validate(shipped)["cell_ap"] > 0.75
+
+
+def test_on_a_sheet_each_face_keeps_its_pixels_and_its_cells(face):
+    rng, scene = np.random.default_rng(3), face_scene(face)
+    crops = [draw_sample(rng, scene) for _ in range(4)]
+    sheet = on_one_sheet(crops)
+    np.testing.assert_array_equal(sheet["image"][:CROP_SIZE, CROP_SIZE:], crops[1]["image"])
+    cells, marked = cell_grid(2 * CROP_SIZE, 2 * CROP_SIZE)[0], sheet["positive"] > 0
+    assert marked.sum() == sum(crop["positive"].sum() for crop in crops) > 4
+    assert np.linalg.norm(cells - sheet["centre"], axis=1)[marked].max() < 30
 
 
 @pytest.mark.parametrize("name", ["coarse", "fine", "lips"])
