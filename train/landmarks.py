@@ -107,7 +107,7 @@ if stage.whole_face:
     pools["upturned"] = [upturned(e, (1, 2, 2, 3)[i % 4]) for i, e in enumerate(pools["merl_rav"] + pools["wider"])]
 log.info(f"examples: { {name: len(pool) for name, pool in pools.items()} }")
 
-training = [(share, pools[name]) for name, share in zip(POOLS, shares, strict=False)]
+training = arguments.filled([(share, pools[name]) for name, share in zip(POOLS, shares, strict=False)])
 task = LandmarkTask(stage, JITTERS[arguments.stage], training, {name: examples(faces) for name, faces in held.items()})
 config = TrainConfig(steps, batch_size=32, learning_rate=rate, weight_decay=0.08, checkpoint_every=steps // 4)
 start = ResNetStage(stage, rngs=nnx.Rngs(0)) if arguments.stage == "large" else None

@@ -68,7 +68,7 @@ training = [
     (0.06, [mouth for mouth in grey if mouth.visible and mouth.name in verdicts]),  # shouts and cut chins, mostly
 ]
 log.info(f"mouths of each kind: {[len(pool) for _, pool in training]}")
-training = [(share, pool) for share, pool in training if pool or not arguments.quick]
+training = arguments.filled(training)
 validation = held_merl + held_wider + held_close + held_acted + held_grey
 scraps = list(samples.faceless_scraps(arguments.few(wider_photos)))
 task = VisibilityTask(VisibilityConfig(), training, validation, scraps, covered)

@@ -52,7 +52,9 @@ training = [
     (0.06, [example for example, *_ in animals]),
 ]
 log.info(f"examples of each kind: {[len(pool) for _, pool in training]}")
-task = VerifierTask(VerifierConfig(), training, [example for example, score, _ in judged(held, 1000) if score > 0.2])
+task = VerifierTask(
+    VerifierConfig(), arguments.filled(training), [example for example, score, _ in judged(held, 1000) if score > 0.2]
+)
 start = task.build(nnx.Rngs(0))
 if not arguments.start_from:
     take_weights(start.encoder, load_backbone("resnet18"))

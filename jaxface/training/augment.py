@@ -1,5 +1,8 @@
 """Random crops and damage for training images. Images are uint8, grey or RGB."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +16,11 @@ def view_matrix(centre: np.ndarray, side: float, angle: float, size: int, *, mir
     cos, sin = np.cos(angle), np.sin(angle)
     linear = size / side * np.array([[cos, sin], [-sin, cos]]) * [[-1 if mirror else 1], [1]]
     return np.column_stack([linear, (size - 1) / 2 - linear @ centre])
+
+
+def angle_of(down: np.ndarray) -> float:
+    """The `angle` at which a crop is level with a view's `down`."""
+    return np.arctan2(-down[0], down[1])
 
 
 def move_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -68,6 +76,17 @@ def cover(rng: np.random.Generator, image: np.ndarray, source: np.ndarray, *, la
     scrap = source[row : row + side, column : column + side]
     image[top : top + height, left : left + width] = cv2.resize(scrap, (int(width), int(height)))
     return image
+
+
+def through_ovals(
+    image: np.ndarray, source: np.ndarray, ovals: Iterable[tuple[Any, Any]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """`source` in front of `image` within upright ovals, each a centre and a width and height; and its opacity."""
+    shape = np.zeros(image.shape[:2], np.uint8)
+    for centre, extent in ovals:
+        cv2.ellipse(shape, (tuple(centre), tuple(extent), 0), (255,), -1, cv2.LINE_AA)
+    opacity = cv2.GaussianBlur(shape, (0, 0), 0.7) / np.float32(255)
+    return cv2.blendLinear(source, image, opacity, 1 - opacity), opacity
 
 
 def spoil(rng: np.random.Generator, image: np.ndarray, *, max_blur: float) -> np.ndarray:

@@ -20,7 +20,7 @@ Mixture = Sequence[tuple[float, Sequence[T]]]
 
 
 def draw(rng: np.random.Generator, mixture: Mixture[T], count: int) -> list[T]:
-    shares = np.array([share * bool(len(pool)) for share, pool in mixture])
+    shares = np.array([share for share, _ in mixture])
     pools = [mixture[i][1] for i in rng.choice(len(mixture), count, p=shares / shares.sum())]
     return [pool[rng.integers(len(pool))] for pool in pools]
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from flax import nnx
 
+from jaxface.training.batches import Mixture
 from jaxface.training.loop import train
 from jaxface.training.task import Placement, Task, TrainConfig
 
@@ -41,6 +42,12 @@ class Arguments:
         """All of a list or an array; in a quick run, `count` from all over it."""
         listed: Any = records
         return listed[:: max(1, len(listed) // count)][:count] if self.quick else records
+
+    def filled(self, mixture: Mixture[Any]) -> Mixture[Any]:
+        """A quick run goes without the pools that its few records left empty. Any other run needs them all."""
+        if not self.quick and (empty := [index for index, (_, pool) in enumerate(mixture) if not len(pool)]):
+            raise ValueError(f"{self.data} gives no examples for pool {empty[0] + 1} of {len(mixture)}")
+        return [(share, pool) for share, pool in mixture if len(pool)]
 
     def change(self, config: TrainConfig) -> TrainConfig:
         """The script's config with the user's changes."""

@@ -102,20 +102,16 @@ def _choose_crop(rng: np.random.Generator, scene: Scene, size: int) -> tuple[np.
 
 def _pass_before(rng: np.random.Generator, image: np.ndarray, scene: Scene) -> Scene:
     """Hide one side of some faces behind an oval of the upturned crop, as a neighbour's head or shoulder would."""
-    hidden, upturned = (
-        np.zeros(image.shape[:2], np.uint8),
-        np.roll(image[::-1], rng.integers(CROP_SIZE, size=2), (0, 1)),
-    )
+    ovals, upturned = [], np.roll(image[::-1], rng.integers(CROP_SIZE, size=2), (0, 1))
     # Some ovals lie anywhere, or an oval alone would give a face away.
     centres = np.concatenate([scene.centres[scene.sure][:6], rng.uniform(0, CROP_SIZE, (2, 2))])
     for centre, size in zip(centres, [*scene.sizes[scene.sure][:6], *rng.uniform(15, 50, 2)], strict=True):
         turn = rng.uniform(-0.5, np.pi + 0.5)
-        x, y = centre + size * rng.uniform(0.6, 0.9) * np.array([np.cos(turn), np.sin(turn)])
-        cv2.ellipse(hidden, ((x, y), tuple(size * rng.uniform(0.9, 1.3, 2)), 0), (255,), -1, cv2.LINE_AA)
-    opacity = cv2.GaussianBlur(hidden, (0, 0), 0.7) / np.float32(255)
-    image[:] = cv2.blendLinear(upturned, image, opacity, 1 - opacity)
+        middle = centre + size * rng.uniform(0.6, 0.9) * np.array([np.cos(turn), np.sin(turn)])
+        ovals.append((middle, size * rng.uniform(0.9, 1.3, 2)))
+    image[:], hidden = augment.through_ovals(image, upturned, ovals)
     x, y = np.clip(scene.centres, 0, CROP_SIZE - 1).astype(int).T
-    return replace(scene, sure=scene.sure & (hidden[y, x] == 0))
+    return replace(scene, sure=scene.sure & (hidden[y, x] < 0.5))
 
 
 def _end_photo(rng: np.random.Generator, image: np.ndarray, scene: Scene) -> Scene:

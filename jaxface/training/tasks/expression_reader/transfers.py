@@ -38,7 +38,7 @@ class Portrait(NamedTuple):
     def cut(cls, photo: np.ndarray, points: np.ndarray) -> "Portrait":
         """From a grey or RGB photo and a face's points in it."""
         centre, side, down = jax.device_get(_face_view(points))
-        matrix = augment.view_matrix(centre - _RISE * side * down, _MARGIN * side, np.arctan2(-down[0], down[1]), SIZE)
+        matrix = augment.view_matrix(centre - _RISE * side * down, _MARGIN * side, augment.angle_of(down), SIZE)
         image = augment.warp(photo, matrix, SIZE, border=cv2.BORDER_REPLICATE)
         return cls(
             cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image, augment.move_points(matrix, points)

@@ -59,7 +59,7 @@ def cut_eyes(images: Sequence[np.ndarray], shapes: np.ndarray) -> list[tuple[Eye
     """The right and the left eye of each face, with its shape's points at a weight of 0."""
     pairs, views = [], jax.device_get(jax.jit(jax.vmap(ops.face_view))(shapes))
     for image, shape, side, down in zip(images, shapes, views.side, views.down, strict=True):
-        grey, angle, pair = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), np.arctan2(-down[0], down[1]), []
+        grey, angle, pair = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), augment.angle_of(down), []
         for points, mirror in ((shape[EYE], False), (shape[OTHER_EYE], True)):
             matrix = augment.view_matrix(points.mean(axis=0), TILE_MARGIN * side, angle, TILE, mirror=mirror)
             points = augment.move_points(matrix, np.vstack([points, points[LIDS].mean(axis=0)]))

@@ -11,6 +11,7 @@ from jaxface import ops
 from jaxface.data.records import LabelledFace
 from jaxface.ops.shapes import mirror_shapes
 from jaxface.stages.model import Model
+from jaxface.training.tasks.landmarks.samples import as_complex
 from jaxface.training.tasks.landmarks.shape_fitting import ShapeFitter
 
 _NEIGHBOURS, _COMPARED = 8, 800
@@ -18,10 +19,10 @@ _NEIGHBOURS, _COMPARED = 8, 800
 
 def completed(faces: Sequence[LabelledFace], known: np.ndarray) -> list[LabelledFace]:
     """The points that the head hides are placed as in those `known` shapes (N, 68, 2) that fit the others best."""
-    shapes = np.concatenate([known, mirror_shapes(known)]) @ np.array([1, 1j], np.complex64)
+    shapes = as_complex(np.concatenate([known, mirror_shapes(known)]))
 
     def whole(face: LabelledFace) -> LabelledFace:
-        own = face.points @ np.array([1, 1j], np.complex64)
+        own = as_complex(face.points)
         seen = np.isfinite(own)
         centred, target = shapes - shapes[:, seen].mean(axis=1, keepdims=True), own[seen] - own[seen].mean()
         products, squares = centred[:, seen].conj() @ target, np.sum(np.abs(centred[:, seen]) ** 2, axis=1)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -87,21 +86,21 @@ def guess_shapes(five: np.ndarray, known: np.ndarray) -> np.ndarray:
     def frame(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         down = five_point_down(points)
         height = np.linalg.norm(points[:, 3:].mean(axis=1) - points[:, :2].mean(axis=1), axis=1, keepdims=True)
-        return _complex(points).mean(axis=1, keepdims=True), _complex(down * height)[:, None]
+        return as_complex(points).mean(axis=1, keepdims=True), as_complex(down * height)[:, None]
 
     def features(level: np.ndarray) -> np.ndarray:
         return np.column_stack([np.real(level), np.imag(level), np.abs(level[:, 1] - level[:, 0]), np.ones(len(level))])
 
     known_five = np.asarray(jax.vmap(ops.five_points)(jnp.asarray(known)))
     origin, axis = frame(known_five)
-    inputs, outputs = features((_complex(known_five) - origin) / axis), (_complex(known) - origin) / axis
+    inputs, outputs = features((as_complex(known_five) - origin) / axis), (as_complex(known) - origin) / axis
     weights = np.linalg.solve(inputs.T @ inputs + 1e-3 * len(known) * np.eye(12), inputs.T @ outputs)
     origin, axis = frame(five)
-    shapes = features((_complex(five) - origin) / axis) @ weights * axis + origin
+    shapes = features((as_complex(five) - origin) / axis) @ weights * axis + origin
     return np.stack([shapes.real, shapes.imag], axis=-1).astype(np.float32)
 
 
-def _complex(points: np.ndarray) -> np.ndarray:
+def as_complex(points: np.ndarray) -> np.ndarray:
     return points[..., 0] + 1j * points[..., 1]
 
 
@@ -112,7 +111,7 @@ def draw_sample(
     centre, side, down = (np.asarray(part) for part in example.view)
     wild = 2.2 if rng.random() < 0.15 else 1.0
     centre = centre + wild * side * rng.normal(0, jitter.shift, 2)
-    angle = np.arctan2(-down[0], down[1]) + wild * rng.normal(0, jitter.angle)
+    angle = augment.angle_of(down) + wild * rng.normal(0, jitter.angle)
     side = config.margin * side * np.exp(wild * rng.normal(0, jitter.log_scale))
     mirror = rng.random() < 0.5 if example.mirror is None else example.mirror
     matrix = augment.view_matrix(centre, side, angle, config.size, mirror=mirror)
@@ -140,12 +139,10 @@ def _behind(rng: np.random.Generator, image: np.ndarray, other: Example, side: f
     size, turn, scale = len(image), rng.uniform(-0.4, np.pi + 0.4), rng.uniform(0.9, 1.3)
     shift = side * scale * rng.uniform(0.65, 0.95) * np.array([np.cos(turn), np.sin(turn)])
     centre, its_side, down = (np.asarray(part) for part in other.view)
-    matrix = augment.view_matrix(centre, float(its_side) * size / side / scale, np.arctan2(-down[0], down[1]), size)
+    matrix = augment.view_matrix(centre, float(its_side) * size / side / scale, augment.angle_of(down), size)
     matrix[:, 2] += shift
-    oval, (x, y) = np.zeros((size, size), np.uint8), size / 2 + shift
-    cv2.ellipse(oval, ((x, y - 0.1 * side), (1.05 * side * scale, 1.35 * side * scale), 0), (255,), -1, cv2.LINE_AA)
-    opacity = oval / np.float32(255)
-    return cv2.blendLinear(augment.warp(other.image, matrix, size), image, opacity, 1 - opacity)
+    oval = size / 2 + shift - [0, 0.1 * side], side * scale * np.array([1.05, 1.35])
+    return augment.through_ovals(image, augment.warp(other.image, matrix, size), [oval])[0]
 
 
 def _targets(face: LabelledFace | None, matrix: np.ndarray, mirror: bool) -> dict[str, np.ndarray]:

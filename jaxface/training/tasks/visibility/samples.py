@@ -86,7 +86,7 @@ def _cut(name: str, pixels: np.ndarray, face: Faces) -> Iterator[Mouth]:
     """The mouth of one face, unless that is too small."""
     centre, side, down = jax.device_get(_mouth_view(face.landmarks))
     if side >= _SMALLEST_FACE:
-        matrix = augment.view_matrix(centre, float(side), np.arctan2(-down[0], down[1]), SIZE)
+        matrix = augment.view_matrix(centre, float(side), augment.angle_of(down), SIZE)
         image = augment.warp(pixels, matrix, SIZE, border=cv2.BORDER_REPLICATE)
         points = augment.move_points(matrix, np.asarray(face.landmarks))
         yield Mouth(name, image, points, float(side), float(_doubt(face.landmark_confidence)))
