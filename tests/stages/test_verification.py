@@ -47,21 +47,21 @@ def test_a_users_detector_is_not_overruled(tmp_path):
 
 
 class Marking:
-    """Stands for a network: upright faces of 20 pixels in a row, with these scores."""
+    """Stands for a network: upright faces in a row, from pairs of a score and a side."""
 
-    def __init__(self, *scores):
-        self.scores = np.float32([scores])
+    def __init__(self, *faces):
+        self.scores, self.sides = np.float32([faces]).transpose(2, 0, 1)
 
     def __call__(self, images):
         centres = np.float32([[[30 * place, 20] for place in range(self.scores.size)]])
-        return Cells(logit(self.scores), centres, 0 * centres + np.log(20), 0 * centres + np.float32([[[0, 1]]]))
+        extents = np.repeat(self.sides[..., None], 2, axis=-1)
+        return Cells(logit(self.scores), centres, np.log(extents), 0 * centres + np.float32([[[0, 1]]]))
 
 
 @pytest.mark.parametrize(
-    ("scores", "kept"),
-    [((0.45, 0.38, 0.35), 2), ((0.35, 0.2, 0.2), 1), ((0.9, 0.38, 0.35), 1), ((0.45, 0.44, 0.43), 3)],
+    ("other", "kept"), [((0.45, 10), [0.45, 0.35]), ((0.35, 10), [0.35]), ((0.25, 20), [0.35]), ((0.9, 10), [0.9])]
 )
-def test_the_best_two_weak_candidates_get_a_look_where_no_face_is_clear(scores, kept):
-    detector = NetworkDetector(Marking(*scores), min_score=0.4, leniency=0.1)
-    found = jax.jit(lambda image: detector(image, count=4))(np.zeros((64, 96, 3), np.float32))
-    assert found.valid.tolist() == [slot < kept for slot in range(4)]
+def test_a_weak_candidate_gets_a_look_if_it_is_large_and_no_face_is_clear(other, kept):
+    detector = NetworkDetector(Marking((0.35, 20), other), min_score=0.4, leniency=0.1)
+    found = jax.jit(lambda image: detector(image, count=2))(np.zeros((64, 96, 3), np.float32))
+    assert found.scores[found.valid].tolist() == pytest.approx(kept)

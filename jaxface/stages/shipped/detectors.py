@@ -15,7 +15,8 @@ from jaxface.stages.protocols import Detections
 from jaxface.stages.pytrees import STATIC, pytree
 
 _PYRAMID_STEP = 4
-_MAX_IOU, _CLEAR_SCORE = 0.3, 0.5
+_MAX_IOU = 0.3
+_CLEAR_SCORE, _LARGE_SHARE = 0.5, 0.25
 _SURE_OF_ROLL, _SURE_OF_SMALL_ROLL, _SMALL_FACE = 0.5, 0.95, 20
 """A shorter `down` is taken for upright, as most faces are. The network often takes a small face for upside down."""
 
@@ -46,7 +47,7 @@ class NetworkDetector:
     """A candidate below this is not worth the time of the later stages."""
     verifier: NetworkVerifier | None = None
     leniency: float = field(default=0.0, metadata=STATIC)
-    """Where no candidate is clearly a face, the best two may score this much less. So one hard face is not missed."""
+    """Where no candidate is clearly a face, large ones may score this much less, so that a hard portrait is found."""
 
     @on_any_mesh
     def __call__(self, image: jax.Array, *, count: int) -> Detections:
@@ -57,9 +58,9 @@ class NetworkDetector:
             levels.append(self._level(image, factor))
         scores, centres, extents, downs = (jnp.concatenate(parts) for parts in zip(*levels, strict=True))
         boxes = jnp.concatenate([centres - extents / 2, centres + extents / 2], axis=1)
-        lowest = self.min_score - jnp.where(scores.max() < _CLEAR_SCORE, self.leniency, 0)
-        kept, scores = ops.suppress_boxes(boxes, scores, count=count, max_iou=_MAX_IOU, min_score=lowest)
-        scores = jnp.where((scores > self.min_score) | (jnp.arange(count) < 2), scores, 0)
+        lenient = (scores.max() < _CLEAR_SCORE) & (extents.prod(axis=1) > (_LARGE_SHARE * shorter) ** 2)
+        scores = jnp.where(scores > self.min_score - self.leniency * lenient, scores, 0)
+        kept, scores = ops.suppress_boxes(boxes, scores, count=count, max_iou=_MAX_IOU)
         least = jnp.where(extents[kept].prod(axis=1) < _SMALL_FACE**2, _SURE_OF_SMALL_ROLL, _SURE_OF_ROLL)
         upright, sure = jnp.array([[0.0, 1.0]]), (safe.norm(downs[kept]) > least)[:, None]
         return Detections(boxes[kept], scores, jnp.where(sure, safe.unit(downs[kept], upright), upright))
