@@ -1,4 +1,4 @@
-"""Niu's head pose from a personal 3D shape: on ICT faces, on AFLW2000, and what a frontal photo brings.
+"""Niu's head pose from a personal 3D shape: on ICT faces, AFLW2000, 300W-LP and MUCT.
 
 OUT/best.safetensors is the regression that `--frontal` uses, shipped as personal-shape.safetensors.
 """

@@ -1,12 +1,14 @@
-"""Niu's head pose from a personal 3D shape: on ICT faces, on AFLW2000, and what a frontal photo brings."""
+"""Niu's head pose from a personal 3D shape: on ICT faces, AFLW2000, 300W-LP and MUCT."""
 
 from pathlib import Path
 from typing import Any
 
 from jaxface.data.ict import read_ict
 from jaxface.data.large_poses import read_300w_lp, read_aflw2000
+from jaxface.data.muct import read_muct
 from jaxface.data.records import split
 from jaxface.models.storage import BEST, save_model
+from jaxface.papers.pose_from_3d_model.across_cameras import muct_results
 from jaxface.papers.pose_from_3d_model.on_photos import Measured, aflw2000_results, fit_personal_shape, frontal_results
 from jaxface.papers.pose_from_3d_model.on_synthetic_faces import synthetic_results
 from jaxface.training.run_folder import claim, write_results
@@ -28,5 +30,6 @@ def run_experiment(data: Path, out: Path, *, quick: bool = False) -> dict[str, A
             "training": frontal_results(regression, seen),
             "held_out": frontal_results(regression, unseen),
         },
+        "muct": muct_results(regression, read_muct(data / "muct")[: 150 if quick else None]),
     }
     return write_results(out, results)

@@ -9,7 +9,7 @@ import numpy as np
 from jaxface import ops
 from jaxface.data.ict import MorphableShape
 from jaxface.data.records import LabelledFace
-from jaxface.evaluation.scores import found_faces, pose_errors
+from jaxface.evaluation.scores import pose_errors
 from jaxface.models.personal_shape import PersonalShape, PersonalShapeConfig
 from jaxface.models.pose import PoseModel
 from jaxface.ops.shape_regression import align, fit_shape_regression
@@ -26,13 +26,17 @@ _FRONTAL_DEG, _CALIBRATION_YAW_DEG = 15, 45
 
 
 class Measured:
-    """Labelled faces that the pipeline finds, with its landmarks."""
+    """Labelled faces with `fast`'s landmarks, from the boxes of their labels."""
 
     def __init__(self, faces: Sequence[LabelledFace]) -> None:
-        pairs = found_faces(faces, analyze_many([face.path for face in faces]))
-        self.faces, self.shapes = [face for face, _ in pairs], np.stack([found.landmarks for _, found in pairs])
-        self.found_percent = 100 * len(pairs) / len(faces)
-        self.poses = _poses(self.faces)
+        self.faces, self.poses = faces, _poses(faces)
+        self.shapes = measure_in_boxes(faces, np.asarray(_boxes(_points(faces))))
+
+
+def measure_in_boxes(faces: Sequence[LabelledFace], boxes: np.ndarray) -> np.ndarray:
+    """`fast`'s landmarks (N, 68, 2), from boxes (N, 4). So every face counts, whatever the detector finds."""
+    results = analyze_many([face.path for face in faces], model=load().only(), boxes=boxes[:, None])
+    return np.concatenate([found.landmarks for found in results])
 
 
 def aflw2000_results(face: MorphableShape, labelled: Sequence[LabelledFace], calibration: Measured) -> dict[str, Any]:
@@ -52,7 +56,7 @@ def aflw2000_results(face: MorphableShape, labelled: Sequence[LabelledFace], cal
     return {
         "faces": len(labelled),
         "true_points": rows(_points(labelled), _poses(labelled), _points(calibration.faces)),
-        "own_points": {"found_percent": own.found_percent, **rows(own.shapes, own.poses, calibration.shapes)},
+        "own_points": rows(own.shapes, own.poses, calibration.shapes),
     }
 
 
@@ -123,4 +127,4 @@ def _fit_personal(model: PersonalShape, pose_model: PoseModel, frontal: jax.Arra
     return jax.vmap(lambda frontal, shape: model.fitted(pose_model, frontal)(shape))(frontal, shapes)
 
 
-_to_poses = jax.jit(jax.vmap(ops.rotation_to_pose))
+_to_poses, _boxes = jax.jit(jax.vmap(ops.rotation_to_pose)), jax.jit(jax.vmap(ops.face_box))
