@@ -12,20 +12,22 @@ from flax import nnx
 from jax.typing import ArrayLike
 
 from jaxface import ops
+from jaxface.models.storage import SHIPPED, load_model
 from jaxface.ops import safe
+from jaxface.ops.views import axes_of
 
 
 @dataclass(frozen=True)
 class FernConfig:
     """The size of a `FernCascade`."""
 
-    stages: int = 10
-    ferns: int = 300
+    stages: int = 14
+    ferns: int = 200
     """In each stage."""
     depth: int = 4
     pixels: int = 400
     """Read from the image in each stage; at most 2,048, which a weights file can count exactly."""
-    directions: int = 64
+    directions: int = 36
     """A stage moves the shape along this many principal components of the errors that it met."""
 
     def __post_init__(self) -> None:
@@ -58,6 +60,15 @@ class Stage(NamedTuple):
         return shape + turned((move @ self.basis).reshape(68, 2), frame)
 
 
+class Inspection(NamedTuple):
+    """What a `FernJudge` goes by."""
+
+    pixels: jax.Array
+    """Those that the cascade's middle stage would read around the shape."""
+    apart: jax.Array
+    """The mean distance between the points of two passes, as a share of the face's side."""
+
+
 class FernCascade(nnx.Module):
     """68 landmarks by explicit shape regression (Cao et al.). `fit_ferns` trains one."""
 
@@ -76,24 +87,89 @@ class FernCascade(nnx.Module):
         mouth_probs: jax.Array | None = None,
         constraint: ops.MouthConstraint = ops.MouthConstraint(),  # noqa: B008
     ) -> jax.Array:
-        """The shape (68, 2) in a grey image (H, W), from the tight box (x0, y0, x1, y1) around its points.
+        """The shape (68, 2) of a roughly upright face in a grey image (H, W), from one of `Faces.boxes`.
 
         With `mouth_probs` (closed, parted, open), every update obeys the constraint.
         """
-        grey, box, mean = jnp.asarray(grey), jnp.asarray(box, jnp.float32), self.mean[...]
-        if grey.ndim != 2 or box.shape != (4,):
-            raise ValueError(f"expected a grey image (H, W) and a box (4,), got {grey.shape} and {box.shape}")
+        box = jnp.asarray(box, jnp.float32)
+        if box.shape != (4,):
+            raise ValueError(f"a box is (x0, y0, x1, y1), got shape {box.shape}; use jax.vmap for several")
+        return self._from_shape(grey, in_box(self.mean[...], box), mouth_probs, constraint)
+
+    def from_view(
+        self,
+        grey: ArrayLike,
+        view: ops.View,
+        mouth_probs: jax.Array | None = None,
+        constraint: ops.MouthConstraint = ops.MouthConstraint(),  # noqa: B008
+    ) -> jax.Array:
+        """The same for a face at any roll, from a square about its points such as `ops.face_view` gives."""
+        return self._from_shape(grey, in_view(self.mean[...], view), mouth_probs, constraint)
+
+    def inspect(self, grey: jax.Array, first: jax.Array, second: jax.Array) -> Inspection:
+        stage = Stage(*(part[self.config.stages // 2] for part in self.parts))
+        pixels = read_pixels(grey, second, frame_of(second, self.mean[...]), stage.anchors, stage.offsets)
+        return Inspection(pixels, safe.divide(safe.norm(first - second).mean(), ops.face_view(second).side))
+
+    def _from_shape(
+        self, grey: ArrayLike, start: jax.Array, mouth_probs: jax.Array | None, constraint: ops.MouthConstraint
+    ) -> jax.Array:
+        grey, mean = jnp.asarray(grey), self.mean[...]
+        if grey.ndim != 2:
+            raise ValueError(f"expected a grey image (H, W), got shape {grey.shape}")
 
         def update(shape: jax.Array, stage: Stage) -> tuple[jax.Array, None]:
             shape = stage(grey, shape, mean)
             return shape if mouth_probs is None else constraint.apply(shape, mouth_probs), None
 
-        return jax.lax.scan(update, in_box(mean, box), Stage(*(part[...] for part in self.parts)))[0]
+        return jax.lax.scan(update, start, Stage(*(part[...] for part in self.parts)))[0]
+
+
+@dataclass(frozen=True)
+class JudgeConfig:
+    pixels: int
+
+
+class FernJudge(nnx.Module):
+    """Ferns draw a face on anything. Two linear models tell whether there is one, and how sure each point is."""
+
+    def __init__(self, config: JudgeConfig, *, rngs: nnx.Rngs | None = None) -> None:
+        self.config = config
+        self.template, self.log_errors = nnx.Param(jnp.zeros(config.pixels)), nnx.Param(jnp.zeros(68))
+        self.face, self.spread = nnx.Param(jnp.zeros(3)), nnx.Param(jnp.zeros(4))
+        """Slopes on the `evidence`, then an offset."""
+
+    def __call__(self, seen: Inspection) -> tuple[jax.Array, jax.Array]:
+        """The logit of a face, and `Fit.variance`."""
+        evidence = self.evidence(seen)
+        log_spreads = evidence @ self.spread[:-1] + self.spread[-1]
+        return evidence[0, :2] @ self.face[:-1] + self.face[-1], jnp.exp(2 * log_spreads)
+
+    def evidence(self, seen: Inspection) -> jax.Array:
+        """(68, 3): how like a face the pixels are, how far the passes lie apart, and each point's usual error."""
+        likeness, log_apart = seen.pixels @ self.template[...], jnp.log(seen.apart + 1e-3)
+        return jnp.column_stack([jnp.full(68, likeness), jnp.full(68, log_apart), self.log_errors[...]])
+
+
+def load_ferns() -> FernCascade:
+    """The cascade, with the shipped weights.
+
+    >>> from jaxface.papers.mouth_constraint import load_ferns
+    >>> jax.jit(load_ferns())(image.mean(axis=2), faces.boxes[0]).shape
+    (68, 2)
+    """
+    return load_model(FernCascade, SHIPPED / "ferns.safetensors")
 
 
 def in_box(shape: jax.Array, box: jax.Array) -> jax.Array:
     """A shape in the unit square, stretched over a box."""
     return box[None, :2] + shape * (box[2:] - box[:2])[None]
+
+
+def in_view(shape: jax.Array, view: ops.View) -> jax.Array:
+    """An upright shape, stretched and turned until it fills a view."""
+    low, high = shape.min(axis=0, keepdims=True), shape.max(axis=0, keepdims=True)
+    return view.centre[None] + turned((shape - low) / (high - low) - 0.5, view.side * axes_of(view.down).T)
 
 
 def frame_of(shape: jax.Array, mean: jax.Array) -> jax.Array:

@@ -9,6 +9,7 @@ from flax import nnx
 
 from jaxface import ops
 from jaxface.models.layers import Conv, max_pool
+from jaxface.models.storage import SHIPPED, load_model
 
 CROP_SHAPE = 16, 32
 _WIDTH = 0.56
@@ -32,6 +33,17 @@ class MouthClassifier(nnx.Module):
         x = max_pool(jax.nn.relu(self.first(crops)))
         x = max_pool(jax.nn.relu(self.second(x)))
         return self.output(jax.nn.relu(self.hidden(x.reshape(len(x), -1))))
+
+
+def load_mouth_classifier() -> MouthClassifier:
+    """The classifier, with the shipped weights.
+
+    >>> from jaxface.papers.mouth_constraint import cut_mouth, load_mouth_classifier
+    >>> mouth = cut_mouth(image / 255, jaxface.ops.mouth_view(faces.landmarks[0]))
+    >>> int(load_mouth_classifier()(mouth[None]).argmax())
+    2
+    """
+    return load_model(MouthClassifier, SHIPPED / "mouth-classifier.safetensors")
 
 
 class ColourRule(NamedTuple):

@@ -1,7 +1,9 @@
 import numpy as np
 
+import jaxface
 
-def test_mouth_constraint(quick, data):
+
+def test_mouth_constraint(quick, data, tmp_path):
     results = quick("mouth_constraint", data)
     for classifier in results["classifiers"]["framed_by_true_points"].values():
         assert np.sum(classifier["confusion"]) == results["faces"]["test"]
@@ -9,6 +11,8 @@ def test_mouth_constraint(quick, data):
         assert rows["true_state"]["test_always_bound"]["mouth_state_percent"] == 100
         assert rows["none"]["test"]["mouth_state_percent"] < 100
         assert rows["classifier_state"]["test"]["nme"] < 9
+    chosen = results["cascades"]["ferns"]["classifier_state"]["constraint"]
+    assert vars(jaxface.load_stage(tmp_path / "run/refiner")).items() >= chosen.items()
 
 
 def test_parallel_alexnet(quick, data, tmp_path):

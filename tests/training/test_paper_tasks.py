@@ -8,7 +8,7 @@ from jaxface import ops
 from jaxface.cli import SAMPLE_PHOTO
 from jaxface.data.records import LabelledFace
 from jaxface.models.backbone_net import BackboneConfig, BackboneNet
-from jaxface.models.ferns import FernCascade, FernConfig
+from jaxface.models.ferns import FernCascade, FernConfig, in_box
 from jaxface.models.parallel_alexnet import BORDER, BOX_PIXELS, AlexNetConfig, square_box
 from jaxface.models.storage import load_model, save_model
 from jaxface.papers.lbp_capsules.experiment import paper_schedule
@@ -32,8 +32,8 @@ def test_ferns_learn_to_find_a_face_and_obey_the_constraint(tmp_path, rng, photo
     config = FernConfig(stages=4, ferns=40, pixels=136, directions=8)
     save_model(fit_ferns(images[4:], shapes[4:], config, Boosting(prior=10)), tmp_path / "ferns.safetensors")
     model, true = load_model(FernCascade, tmp_path / "ferns.safetensors"), shapes[:4]
-    low, high = true.min(axis=1), true.max(axis=1)
-    start, boxes = low[:, None] + model.mean[...][None] * (high - low)[:, None], np.c_[low, high]
+    boxes = jax.vmap(ops.face_box)(true)
+    start = jax.vmap(in_box, (None, 0))(model.mean[...], boxes)
     before, after = (jax.vmap(ops.nme_outer_eyes)(found, true) for found in (start, jax.vmap(model)(images[:4], boxes)))
     assert after.mean() < 0.5 * before.mean()
     constrained = jax.vmap(model, (None, None, 0))(images[0], boxes[0], np.eye(3))

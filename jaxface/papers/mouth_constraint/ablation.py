@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import sem
 
 from jaxface import ops
 from jaxface.evaluation.scores import mouth_states
@@ -47,15 +48,18 @@ def ablate(
         return shape_figures(cascade(*faces, probs, constraint), faces)
 
     free = run(validation, true_state(validation), UNCONSTRAINED)
-    rows = {"none": {"cost": 1.0, "validation": free, "test": run(test, true_state(test), UNCONSTRAINED)}}
+    unbound = cascade(*test, true_state(test), UNCONSTRAINED)
+    rows = {"none": {"cost": 1.0, "validation": free, "test": shape_figures(unbound, test)}}
     for name, opinion in opinions.items():
         validate, probs = functools.cache(functools.partial(run, validation, opinion(validation))), opinion(test)
         chosen = _descend(lambda constraint, validate=validate: _cost(validate(constraint), free), rounds)
+        bound = cascade(*test, probs, chosen)
         rows[name] = {
             "constraint": chosen._asdict(),
             "cost": _cost(validate(chosen), free),
             "validation": validate(chosen),
-            "test": run(test, probs, chosen),
+            "test": shape_figures(bound, test),
+            "test_change_intervals": _change_intervals(unbound, bound, test),
             "test_always_bound": run(test, probs, ops.MouthConstraint()),
         }
     return rows
@@ -63,13 +67,24 @@ def ablate(
 
 def shape_figures(shapes: np.ndarray, faces: Faces) -> dict[str, float]:
     """Errors are in percent of the distance between the outer eye corners."""
+    return {name: float(values.mean()) for name, values in _of_each_face(shapes, faces).items()}
+
+
+def _of_each_face(shapes: np.ndarray, faces: Faces) -> dict[str, np.ndarray]:
     true = faces.shapes
     errors = 100 * np.linalg.norm(shapes - true, axis=-1) / np.linalg.norm(true[:, [45]] - true[:, [36]], axis=-1)
     return {
-        "nme": float(errors.mean()),
-        "mouth_nme": float(errors[:, ops.MOUTH].mean()),
-        "mouth_state_percent": float(100 * np.mean(mouth_states(shapes) == faces.states)),
+        "nme": errors.mean(axis=1),
+        "mouth_nme": errors[:, ops.MOUTH].mean(axis=1),
+        "mouth_state_percent": 100 * (mouth_states(shapes) == faces.states),
     }
+
+
+def _change_intervals(before: np.ndarray, after: np.ndarray, faces: Faces) -> dict[str, list[float]]:
+    """Paired 95% intervals, over the faces, of the change in each of `shape_figures`."""
+    old, new = _of_each_face(before, faces), _of_each_face(after, faces)
+    changes = {name: new[name] - old[name] for name in old}
+    return {name: [float(each.mean() + z * sem(each)) for z in (-1.96, 1.96)] for name, each in changes.items()}
 
 
 def _cost(figures: Mapping[str, float], free: Mapping[str, float]) -> float:

@@ -3,12 +3,27 @@
 from dataclasses import dataclass
 from functools import partial
 
+import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxface.models.ferns import FernCascade, FernConfig, Stage, frame_of, in_box, leaf_numbers, read_pixels, turned
+from jaxface import ops
+from jaxface.models.ferns import (
+    FernCascade,
+    FernConfig,
+    Stage,
+    frame_of,
+    in_box,
+    in_view,
+    leaf_numbers,
+    read_pixels,
+    turned,
+)
 from jaxface.ops.shapes import mirror_shapes
+from jaxface.training.augment import move_points
+
+_DIMMEST = 0.5
 
 
 @dataclass(frozen=True)
@@ -16,16 +31,20 @@ class Boosting:
     """The settings of `fit_ferns`."""
 
     starts: int = 10
-    """Starting shapes for each face, and as many for its mirror image."""
-    rate: float = 0.3
+    """Starting shapes for each face, and as many for its mirror image. Half are in boxes, and half in views."""
+    rate: float = 0.25
     prior: float = 100
     """A leaf is shrunk as if this many more samples had asked it not to move."""
-    reach: tuple[float, float] = (0.16, 0.05)
+    reach: tuple[float, float] = (0.25, 0.05)
     """How far from their landmarks the first and the last stage read pixels, in sides of the box."""
     pair_reach: float = 2.0
     """How far apart the two pixels of a test may be, in reaches."""
     jitter: float = 0.02
     """How far off a start's box is, in its own sides."""
+    view_jitter: tuple[float, float, float] = (0.04, 0.08, 0.08)
+    """How far off a start's view is: its centre in its own sides, the logarithm of its side, and its angle."""
+    distortion: float = 0.06
+    """The deviation of each entry of the 2x2 matrix that distorts a training image."""
 
 
 def fit_ferns(
@@ -34,20 +53,17 @@ def fit_ferns(
     """Fit a cascade to grey images (N, H, W) and their shapes (N, 68, 2)."""
     images = np.concatenate([images, images[:, :, ::-1]])
     shapes = np.concatenate([shapes, mirror_shapes(shapes, images.shape[2])]).astype(np.float32)
-    low, high = shapes.min(axis=1, keepdims=True), shapes.max(axis=1, keepdims=True)
-    unit, rng = (shapes - low) / (high - low), np.random.default_rng(seed)
-    mean, size = unit.mean(axis=0), (len(shapes), boosting.starts)
-    stages, (images, shapes) = [], jax.device_put((images, shapes))
-    keys = jax.random.split(jax.random.key(seed), config.stages)
+    boxes, rng = np.asarray(_frames(shapes)[0]), np.random.default_rng(seed)
+    unit = (shapes - boxes[:, None, :2]) / (boxes[:, None, 2:] - boxes[:, None, :2])
+    stages, mean, keys = [], unit.mean(axis=0), jax.random.split(jax.random.key(seed), config.stages)
     for key, reach in zip(keys, np.geomspace(*boosting.reach, config.stages), strict=True):
-        # Each stage gets new starts: on the old ones, the stages before it do better than they will in use.
-        # A start lies between the mean and another face's shape, in a box that is a little off.
-        starts = mean + rng.random((*size, 1, 1)) * (unit[rng.integers(len(unit), size=size)] - mean)
-        boxes = np.dstack([low, high]) + np.tile(high - low, 2) * rng.normal(0, boosting.jitter, (*size, 4))
-        current = _place(np.float32(starts), np.float32(boxes))
+        # Each stage gets new pictures and starts: on the old ones, those before it do better than they will in use.
+        varied, true = jax.device_put(_vary(rng, images, shapes, boosting.distortion))
+        current = _draw_starts(rng, unit, true, boosting)
         for stage in stages:
-            current = _advance(stage, images, current, mean)
-        stages.append(_fit_stage(key, images, shapes, mean, current, np.float32(reach), config, boosting))
+            current = _advance(stage, varied, current, mean)
+        stage = _fit_stage(key, varied, true, mean, current, np.float32(reach), config, boosting)
+        stages.append(jax.block_until_ready(stage))  # or all stages' pictures would be in memory at once
     model = FernCascade(config)
     model.mean[...] = jnp.asarray(mean)
     for part, values in zip(model.parts, zip(*stages, strict=True), strict=True):
@@ -55,7 +71,55 @@ def fit_ferns(
     return model
 
 
-_place = jax.jit(jax.vmap(jax.vmap(in_box)))
+def _vary(
+    rng: np.random.Generator, images: np.ndarray, shapes: np.ndarray, distortion: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each image stretched, sheared and turned about its face, blurred a little, and lit unevenly."""
+    varied, moved, (rows, columns) = np.empty(images.shape, np.uint8), np.empty_like(shapes), images.shape[1:]
+    for index, (image, shape) in enumerate(zip(images, shapes, strict=True)):
+        linear, centre = np.eye(2) + rng.normal(0, distortion, (2, 2)), shape.mean(axis=0)
+        matrix = np.c_[linear, centre - linear @ centre]
+        image = cv2.warpAffine(np.asarray(image, np.uint8), matrix, (columns, rows), borderMode=cv2.BORDER_REPLICATE)
+        light = cv2.resize(rng.uniform(_DIMMEST, 1, (5, 5)).astype(np.float32), (columns, rows))
+        varied[index] = light * cv2.GaussianBlur(image, (5, 5), rng.uniform(0.1, 1.5))
+        moved[index] = move_points(matrix, shape)
+    return varied, moved
+
+
+def _draw_starts(rng: np.random.Generator, unit: np.ndarray, true: jax.Array, boosting: Boosting) -> jax.Array:
+    """Shapes (faces, starts, 68, 2) between the mean and another face's, each in a box or a view that is off."""
+    mean, size, (boxes, views) = unit.mean(axis=0), (len(unit), boosting.starts), jax.device_get(_frames(true))
+    shapes = mean + rng.random((*size, 1, 1)) * (unit[rng.integers(len(unit), size=size)] - mean)
+    boxes = boxes[:, None] + np.tile(boxes[:, 2:] - boxes[:, :2], 2)[:, None] * boosting.jitter * _errors(rng, size)
+    views = jittered_views(rng, views, boosting.starts, boosting.view_jitter)
+    return _place(shapes, boxes, views, rng.random(size) < 0.5)
+
+
+def jittered_views(rng: np.random.Generator, views: ops.View, count: int, jitter: tuple[float, ...]) -> ops.View:
+    """`count` views for each of `views`, on a second axis, that are off by about `Boosting.view_jitter`."""
+    (centres, sides, downs), (shift, log_scale, turn) = map(np.asarray, views), jitter
+    errors = _errors(rng, (len(sides), count))
+    angles = np.arctan2(downs[:, 1:], downs[:, :1]) + turn * errors[..., 3]
+    return ops.View(
+        jnp.asarray(centres[:, None] + shift * sides[:, None, None] * errors[..., :2]),
+        jnp.asarray(sides[:, None] * np.exp(log_scale * errors[..., 2])),
+        jnp.asarray(np.dstack([np.cos(angles), np.sin(angles)])),
+    )
+
+
+def _errors(rng: np.random.Generator, size: tuple[int, int]) -> np.ndarray:
+    """Four for each start. Some starts are nearly right, as in a second pass, and some are far off."""
+    return rng.uniform(0, 2, (*size, 1)) * rng.normal(size=(*size, 4))
+
+
+_frames = jax.jit(jax.vmap(lambda shape: (ops.face_box(shape), ops.face_view(shape))))
+
+
+@jax.jit
+@jax.vmap
+@jax.vmap
+def _place(shape: jax.Array, box: jax.Array, view: ops.View, boxed: jax.Array) -> jax.Array:
+    return jnp.where(boxed, in_box(shape, box), in_view(shape, view))
 
 
 @jax.jit

@@ -4,6 +4,7 @@ from jaxface.models.expression_panel import ExpressionPanel
 from jaxface.stages.shipped.blendshapes import BlendshapeHead
 from jaxface.stages.shipped.detectors import NetworkDetector, NetworkVerifier
 from jaxface.stages.shipped.eyes import EyesHead, GazeHead, ReadEyes
+from jaxface.stages.shipped.ferns import FernRefiner
 from jaxface.stages.shipped.heads import ExpressionHead, MouthHead, PoseHead
 from jaxface.stages.shipped.refiners import Blended, BothEyes, Mirrored, NetworkRefiner
 from jaxface.stages.shipped.visibility import VisibilityHead
@@ -15,6 +16,7 @@ __all__ = [
     "ExpressionHead",
     "ExpressionPanel",
     "EyesHead",
+    "FernRefiner",
     "GazeHead",
     "Mirrored",
     "MouthHead",
