@@ -95,6 +95,14 @@ def test_the_camera_loop_follows_a_rolling_head_in_a_file(run, capsys, photo):
     assert np.ptp(figures("roll", printed)) == pytest.approx(18, abs=2.5)
 
 
+@pytest.mark.parametrize("paper", ["mouth-constraint", "parallel-alexnet", "pose-from-3d-model"])
+def test_a_papers_page_prints_what_it_says(paper, capsys):
+    page = (EXAMPLES.parent / "papers" / f"{paper}.md").read_text(encoding="utf-8")
+    code = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"^print.*  # (.*)", code, re.MULTILINE) != []
+
+
 def test_an_exported_stage_runs_without_jaxface_or_flax(run, tmp_path, photo):
     run("export_stage.py", "stage")
     Image.fromarray(photo[58:172, 168:282]).save(tmp_path / "face.png")

@@ -74,5 +74,5 @@ for axes, yaw in zip(turned, (0, 40, 90), strict=True):
     rotation = np.asarray(ops.pose_to_rotation(ops.Pose(*np.array([yaw, 0.0, 0.0]))))
     for solid, colour in ((regression.solid_mean, "silver"), (regression(face.landmarks), "teal")):
         outline(axes, ((solid - regression.solid_mean.mean(axis=0)) @ rotation.T)[:, :2], colour)
-    axes.set(xlim=(-9, 9), ylim=(-9, 9))
+    axes.set(xlim=(-10, 10), ylim=(-10, 9))
 figure.savefig(here / "pose-from-3d-model.jpg", dpi=90)
