@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -31,7 +32,7 @@ def panels(*titles: str) -> tuple[Figure, list[Axes]]:
 
 def show_face(axes: Axes) -> None:
     axes.imshow(image, interpolation="lanczos")
-    x, y = (box[:2] + box[2:]) / 2
+    x, y = ((box[:2] + box[2:]) / 2).tolist()
     axes.set(xlim=(x - 75, x + 75), ylim=(y + 75, y - 75))
 
 
@@ -40,9 +41,9 @@ def outline(axes: Axes, points: np.ndarray | jax.Array, colour: str) -> None:
         axes.plot(*np.asarray(points)[contour].T, color=colour, linewidth=1.2)
 
 
-here, image = Path(__file__).parent, np.asarray(Image.open(SAMPLE_PHOTO))
-face = jaxface.analyze(image)[0]
-box = face.boxes
+here, image = Path(__file__).parent, jnp.asarray(np.asarray(Image.open(SAMPLE_PHOTO)))
+face = jaxface.analyze(SAMPLE_PHOTO)[0]
+box, landmarks = jnp.asarray(face.boxes), jnp.asarray(face.landmarks)
 
 ferns, grey = load_ferns(), ops.to_grey(image)
 rough = ferns(grey, box)
@@ -68,11 +69,11 @@ figure.savefig(here / "parallel-alexnet.jpg", dpi=90)
 
 figure, (seen, *turned) = panels("the seven points", "her shape", "turned by 40°", "from the side")
 show_face(seen)
-seen.scatter(*face.landmarks[SEVEN].T, color="turquoise", s=18)
+seen.scatter(*landmarks[SEVEN].T, color="turquoise", s=18)
 regression = load_personal_shape().regression
 for axes, yaw in zip(turned, (0, 40, 90), strict=True):
     rotation = np.asarray(ops.pose_to_rotation(ops.Pose(*np.array([yaw, 0.0, 0.0]))))
-    for solid, colour in ((regression.solid_mean, "silver"), (regression(face.landmarks), "teal")):
+    for solid, colour in ((regression.solid_mean, "silver"), (regression(landmarks), "teal")):
         outline(axes, ((solid - regression.solid_mean.mean(axis=0)) @ rotation.T)[:, :2], colour)
     axes.set(xlim=(-10, 10), ylim=(-10, 9))
 figure.savefig(here / "pose-from-3d-model.jpg", dpi=90)
