@@ -19,7 +19,7 @@ from jaxface.io.photos import read_photo
 from jaxface.models.backbone_net import BackboneConfig, BackboneNet
 from jaxface.models.backbones import BACKBONES
 from jaxface.models.capsule_nets import CapsuleConfig, CapsuleNet
-from jaxface.models.ferns import FernCascade, FernConfig
+from jaxface.models.ferns import FernCascade, FernConfig, FernJudge, Inspection, JudgeConfig
 from jaxface.models.mouth import MouthClassifier, MouthConfig
 from jaxface.models.parallel_alexnet import AlexNetConfig, ParallelAlexNet
 from jaxface.models.tree import TreeClassifier
@@ -91,6 +91,13 @@ NETWORKS = {
         (128, 128),
         64,
         lambda model, batch: jax.vmap(model, (0, None))(batch, jnp.array([16, 16, 112, 112])),
+        by_gradient=False,
+    ),
+    "fern-judge": Network(
+        _new(FernJudge, JudgeConfig(FernConfig.pixels)),
+        (FernConfig.pixels,),
+        64,
+        lambda model, batch: jax.vmap(model)(Inspection(batch, batch[:, 0])),
         by_gradient=False,
     ),
     "mouth-classifier": Network(_new(MouthClassifier, MouthConfig()), (16, 32, 3), 64),
