@@ -11,7 +11,7 @@ from suite.results import Results, Row
 Verdict = Literal["fine", "unsure", "REGRESSION"]
 
 _CONFIDENCE = 0.99
-_IN_ALTERNATION = {"seconds": (1.05, 1.2), "cpu_seconds": (1.05, 1.2), "compile_seconds": (1.25, 2.0)}
+_IN_ALTERNATION = {"seconds": (1.05, 1.15), "cpu_seconds": (1.05, 1.15), "compile_seconds": (1.25, 2.0)}
 """A regression if the ratio's whole interval lies above the first; otherwise fine if it lies below the second."""
 _APART = {"seconds": (1.2, 1.8), "cpu_seconds": (1.2, 1.8), "compile_seconds": (1.5, 3.0), "peak_mb": (1.1, 1.5)}
 """The same for two separate runs, between which the machine's own speed drifts."""
