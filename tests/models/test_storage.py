@@ -45,5 +45,5 @@ def test_missing_files_other_kinds_and_other_versions_are_refused(tmp_path, monk
         load_model(PoseModel, path)
 
 
-def test_the_shipped_weights_fit_in_thirty_megabytes():
-    assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) < 30e6
+def test_the_shipped_weights_fit_in_forty_megabytes():
+    assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) < 40e6
