@@ -53,7 +53,9 @@ def best_labels(found: np.ndarray, true: np.ndarray) -> np.ndarray:
 
 def average_precisions(model: Any, photos: list[Labelled]) -> dict[str, float]:
     """By the official protocol. A second box on a face is false, and one on a face of another level does not count."""
-    detector = model.detector if model.detector.verifier else replace(model.detector, min_score=LEAST_SCORE)
+    detector = (
+        model.detector if model.detector.verifier else replace(model.detector, min_score=LEAST_SCORE, leniency=0.0)
+    )
     analyzer = get_analyzer(replace(model, detector=detector, min_face=SMALLEST_FACE))
     results = prefetch(lambda each: analyzer.detect([read_photo(each[0].path)])[0], photos, workers=2, ahead=4)
     scores, hits, kept = [], [], []
