@@ -15,7 +15,7 @@ from jaxface.data.wider import read_wider
 from jaxface.io.photos import read_photo
 from jaxface.models.storage import SHIPPED, read_constants, save_constants
 from jaxface.stages.presets import CONSTANTS
-from jaxface.training.constants import fit_confidence, fit_expression_frame, fit_score, fit_trusts
+from jaxface.training.constants import fit_confidence, fit_expression_frame, fit_score, fit_trusts, fit_verifier
 from jaxface.training.run_folder import read_results
 from jaxface.training.script import base_parser
 from jaxface.training.tasks.detector.reframing import reframed
@@ -30,7 +30,8 @@ fast, accurate = jaxface.load("fast"), jaxface.load("accurate")
 held = split(read_wider(data / "wider_full"))[1][::every]
 photos = [framed for photo in held for framed in reframed(rng, photo, read_photo(photo.path), frames=1)]
 faces = split(read_300w(data / "300w", "train") + read_wflw68(data / "wflw68"))[1][::every]
-constants = read_constants(SHIPPED / CONSTANTS) | fit_score(fast, accurate, photos)
+constants = read_constants(SHIPPED / CONSTANTS) | fit_score(fast, photos)
+constants |= fit_verifier(accurate, photos[:: 1 if arguments.quick else 4], constants)  # two numbers need few
 confidences = [fit_confidence(model, faces) for model in (fast, accurate)]
 constants |= {name: np.mean([each[name] for each in confidences]) for name in confidences[0]}
 constants |= fit_expression_frame(fast, read_ferplus(data / "fer2013", "train").majority()[0][:: 25 * every])

@@ -69,6 +69,7 @@ def _shipped(path: str, model: str = "fast") -> Callable[[], Any]:
 
 NETWORKS = {
     "detector": Network(_shipped("detector"), (160, 160, 3), 32),
+    "detector-large": Network(_shipped("detector", "accurate"), (160, 160, 3), 8),
     "verifier": Network(_shipped("verifier", "accurate"), (64, 64, 3), 16),
     "landmarks-coarse": Network(_shipped("coarse"), (64, 64, 3), 32),
     "landmarks-fine": Network(_shipped("fine"), (96, 96, 3), 32),

@@ -30,18 +30,26 @@ _FEWEST_POINTS = 50
 Constants = dict[str, float]
 
 
-def fit_score(fast: Model, accurate: Model, photos: Sequence[Framed]) -> Constants:
-    """One logistic regression of "this is a face" for both models. The verifier's terms apply only to `accurate`."""
-    evidence, hits = map(np.concatenate, zip(*(_judged(model, photos) for model in (fast, accurate)), strict=True))
-    detector, refiners, doubted, verifier, verified, offset = regress(evidence, hits)
+def fit_score(fast: Model, photos: Sequence[Framed]) -> Constants:
+    """A logistic regression of "this is a face" on `fast`'s evidence."""
+    detector, refiners, doubted, offset = regress(*_judged(fast, photos))
     return {
         "score.detector_slope": detector,
         "score.logit_slope": refiners,
         "score.doubt_slope": -doubted / refiners,
         "score.offset": -offset,
-        "verifier.weight": verifier / detector,
-        "verifier.even_logit": -verified / verifier,
     }
+
+
+def fit_verifier(accurate: Model, photos: Sequence[Framed], score: Constants) -> Constants:
+    """The weight at which it best ranks the detector's candidates, and the offset that keeps `score` calibrated."""
+    evidence, hits = _judged(accurate, photos)
+    own, refiners, doubted, logits = evidence.T
+    of_own, of_logit, _ = regress(np.column_stack([own, logits]), hits)
+    weight, slope = of_logit / of_own, score["score.detector_slope"]
+    believed = score["score.logit_slope"] * (refiners - score["score.doubt_slope"] * doubted)
+    [offset] = regress(evidence[:, :0], hits, slope * (own + weight * logits) + believed - score["score.offset"])
+    return {"verifier.weight": weight, "verifier.even_logit": -offset / (slope * weight)}
 
 
 def fit_confidence(model: Model, faces: Sequence[LabelledFace]) -> Constants:
@@ -102,7 +110,10 @@ def _blend(stages: Any, pixels: jax.Array, window: Window, view: ops.View, trust
 
 
 def _judged(model: Model, photos: Sequence[Framed]) -> tuple[np.ndarray, np.ndarray]:
-    """The evidence on each distinct candidate, in the order of `fit_score`'s terms; and whether it hit."""
+    """For each distinct candidate: the detector's score, the refiners' logit and doubt, and any verifier's logit.
+
+    And whether it hit.
+    """
     verifier, evidence, hits = cast(Any, model.detector).verifier, [], []
     analyzer = get_analyzer(replace(model.only(), calibration=replace(model.calibration, doubt_slope=0.0)))
     plain = get_analyzer(model.with_detector(replace(cast(Any, model.detector), verifier=None)))
@@ -114,20 +125,21 @@ def _judged(model: Model, photos: Sequence[Framed]) -> tuple[np.ndarray, np.ndar
         own = proposed.scores[
             np.abs(found.views.centre[:, None] - proposed.views.centre[None]).sum(axis=2).argmin(axis=1)
         ]
-        logits = (found.scores - own) / verifier.weight + verifier.even_logit if verifier else 0 * own
         faces = stack(
             analyzer.measure([(image, *each) for each in zip(unstack(found.views), found.scores, strict=True)])
         )
         confidence = faces.landmark_confidence.mean(axis=1)
         kept = analyzer.rank(faces.box, faces.score * (confidence >= LEAST_CONFIDENCE), 0)
         marks = mark_boxes(photo, faces.box[kept], faces.score[kept])
-        terms = own, faces.face_logit, doubt(confidence, np), logits, np.full(len(own), bool(verifier))
+        terms = [own, faces.face_logit, doubt(confidence, np)]
+        if verifier:
+            terms.append((found.scores - own) / verifier.weight + verifier.even_logit)
         evidence += list(np.column_stack(terms)[kept[marks.counted]])
         hits += list(marks.hits)
     return np.array(evidence), np.array(hits)
 
 
-def regress(features: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-    """A logistic regression's slopes, then its offset."""
-    signed = np.column_stack([features, np.ones(len(features))]) * np.where(outcomes, -1, 1)[:, None]
-    return minimize(lambda w: np.logaddexp(0, signed @ w).mean(), np.zeros(signed.shape[1])).x
+def regress(features: np.ndarray, outcomes: np.ndarray, known: Any = 0.0) -> np.ndarray:
+    """A logistic regression's slopes, then its offset. `known` is a part of each logit that is not fitted."""
+    signs, terms = np.where(outcomes, -1, 1), np.column_stack([features, np.ones(len(features))])
+    return minimize(lambda w: np.logaddexp(0, signs * (terms @ w + known)).mean(), np.zeros(terms.shape[1])).x

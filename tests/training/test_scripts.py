@@ -31,6 +31,7 @@ def sets(data, photo, tmp_path_factory):
     ("command", "written", "shipped"),
     [
         ("detector", BEST, "detector"),
+        ("detector large", BEST, "detector-large"),
         ("verifier", BEST, "verifier"),
         ("landmarks coarse", BEST, "landmarks-coarse"),
         ("pose", BEST, "pose"),
@@ -44,7 +45,9 @@ def sets(data, photo, tmp_path_factory):
 )
 def test_a_script_runs(sets, tmp_path, monkeypatch, command, written, shipped):
     (name, *stage), shipped = command.split(), SHIPPED / f"{shipped}.safetensors"
-    start = ["--start-from", str(shipped)] if name == "verifier" else []  # or it would need ImageNet's weights
+    start = (
+        ["--start-from", str(shipped)] if name == "verifier" or "large" in stage else []
+    )  # or it would need ImageNet's weights
     monkeypatch.setattr(
         sys, "argv", [name, *stage, *start, "--quick", "--data", str(sets), "--out", str(tmp_path / "run")]
     )
