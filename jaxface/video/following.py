@@ -142,13 +142,6 @@ class Follower:
         if detected or searching or len(found := self._judge.distinct(steady)) < len(followed):
             detected = detected or self._analyzer.detect([image])[0]
             found = self._judge.distinct(self._with_detections(image, followed, detected))
-        elif self._proven >= self._faces.keys():
-            same = dict(zip(self._faces, followed, strict=True))
-            if self._identities.carry_on(
-                {n: Sighting(f.view, None, float(f.face_logit), time_s) for n, f in same.items()}
-            ):
-                self._faces = same
-                return same
         faces = self._identified(shot, image, found)
         if self._faces.keys() - faces.keys() and not shot.cut:
             self._lost_s = time_s

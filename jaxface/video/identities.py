@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +33,7 @@ _LAST_RESORT, _IMPOSSIBLE = 1e3, 1e6
 
 class Sighting(NamedTuple):
     view: ops.View
-    look: np.ndarray | None
-    """None for a face that only `Identities.carry_on` gets."""
+    look: np.ndarray
     face_logit: float
     time_s: float
     crowded: bool = False
@@ -57,16 +56,13 @@ class Track:
         self._least_doubt = _doubt(first)
 
     def see(self, new: Sighting, unlike: float) -> None:
+        if (elapsed := new.time_s - self.last.time_s) > 0:
+            self._velocity += 0.3 * ((new.centre - self.last.centre) / elapsed - self._velocity)
         # A face that was only given the benefit of the doubt must not become the standard for later ones.
         if unlike <= self._allowed(new) or _doubt(new) < _doubt(self._last_good):
             self._last_good = new
             if new.time_s - self._album[-1].time_s >= _LOOK_EVERY_S:
                 self._album.append(new)
-        self.move(new)
-
-    def move(self, new: Sighting) -> None:
-        if (elapsed := new.time_s - self.last.time_s) > 0:
-            self._velocity += 0.3 * ((new.centre - self.last.centre) / elapsed - self._velocity)
         self.last, self.missed, self._least_doubt = new, 0, min(self._least_doubt, _doubt(new))
 
     def is_recent(self, time_s: float) -> bool:
@@ -76,12 +72,7 @@ class Track:
         faint = self._least_doubt >= _GLIMPSE_DOUBT
         return self.is_recent(time_s) or (faint and time_s - self.last.time_s <= _FAINT_MEMORY_S)
 
-    def is_fresh(self, time_s: float) -> bool:
-        """Whether its look was confirmed a moment ago."""
-        return not self.missed and time_s - self._last_good.time_s < _LOOK_EVERY_S
-
     def unlike(self, new: Sighting) -> float:
-        assert new.look is not None
         return difference(new.look, np.array([seen.look for seen in (self._last_good, *self._album)]))
 
     def cost(self, new: Sighting, unlike: float) -> float:
@@ -140,15 +131,6 @@ class Identities:
     def __init__(self) -> None:
         self._tracks: list[Track] = []
         self._count = 0
-
-    def carry_on(self, faces: Mapping[int, Sighting]) -> bool:
-        """Take each face for the one of its id without a look at it, if nobody is missing, near another or overdue."""
-        apart = all(min(row) >= _CROWDED_WITHIN for row in _gaps(list(faces.values())))
-        if not (apart and all(t.number in faces and t.is_fresh(faces[t.number].time_s) for t in self._tracks)):
-            return False
-        for track in self._tracks:
-            track.move(faces[track.number])
-        return True
 
     def assign(self, faces: Sequence[Sighting], time_s: float, *, cut: bool = False) -> dict[int, int]:
         """The index in `faces`, those of the next frame, for each id. A glimpse gets none.

@@ -50,20 +50,3 @@ def test_a_faint_face_that_left_does_not_take_over_one_that_stayed():
     for frame in range(1, 60):
         identities.assign([face(5 * frame, 0, time_s=frame / 30)], frame / 30)
     assert identities.assign([face(300, 0.1, time_s=2)], 2) == {0: 0}
-
-
-@pytest.mark.parametrize(
-    ("places", "time_s", "expected"),
-    [
-        pytest.param({0: 5, 1: 305}, 0.03, True, id="both go on"),
-        pytest.param({0: 5, 1: 305}, 0.2, False, id="a look is overdue"),
-        pytest.param({0: 100, 1: 200}, 0.03, False, id="they meet"),
-        pytest.param({0: 5}, 0.03, False, id="one is missing"),
-    ],
-)
-def test_faces_go_on_without_a_look_only_briefly_and_apart(places, time_s, expected):
-    identities = Identities()
-    identities.assign([face(0, 0), face(300, 1)], 0)
-    assert (
-        identities.carry_on({n: face(x, n, time_s=time_s)._replace(look=None) for n, x in places.items()}) == expected
-    )
