@@ -117,8 +117,9 @@ class Analyzer:
         heads = {name: None if name in faces[0].outputs else head for name, head in self.model.heads.items()}
         stages = steps.FaceStages({}, cast(Any, heads), self.model.calibration)
         examples = ((face.landmarks, face.landmark_confidence, face.extras, face.outputs) for face in faces)
-        # These heads cost less than a call does, so their batches are larger, and filled up.
-        landmarks, box, added = self.program(steps.describe, stages)(examples, 2 * self.hardware.faces, pad=True)
+        # The shipped heads cost less than a call does, so their batches are larger, and filled up.
+        run = self.program(steps.describe, stages)
+        landmarks, box, added = run(examples, 2 * self.hardware.faces, pad=not self._version)
         whole = stack(faces)
         outputs = OrderedDict((name, (added if name in added else whole.outputs)[name]) for name in heads)
         return whole._replace(landmarks=landmarks, box=box, outputs=outputs, extras={})
