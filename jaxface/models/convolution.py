@@ -1,14 +1,20 @@
 """The convolution of every layer."""
 
 import math
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from jaxface.models import winograd
+
 Padding = tuple[int, int] | None
 """Zeros on each side of the rows and of the columns. None pads so that the output is H / stride high."""
+
+_LARGE_BATCH, _WORTHWHILE_SHARE = 32, 0.5
+"""On a CPU, Winograd's method is faster from this batch size on, if it leaves less than this share of the products."""
 
 
 def convolve(x: jax.Array, kernel: jax.Array, stride: int, padding: Padding = None) -> jax.Array:
@@ -17,11 +23,24 @@ def convolve(x: jax.Array, kernel: jax.Array, stride: int, padding: Padding = No
     same = jax.lax.padtype_to_pads(x.shape[1:3], window, strides, "SAME")
     pads = same if padding is None else [(side, side) for side in padding]
     sides = [(x.shape[1 + axis] + sum(pads[axis]) - window[axis]) // stride + 1 for axis in range(2)]
-    # On a CPU, XLA's convolution or its gradient is up to 100 times slower when a map is smaller than the kernel.
-    if math.prod(sides) < math.prod(window):
-        patches = _neighbourhoods(jnp.pad(x, ((0, 0), *pads, (0, 0))), window, stride)
-        return patches @ kernel.reshape(-1, kernel.shape[3])
-    return jax.lax.conv_general_dilated(x, kernel, strides, pads, dimension_numbers=("NHWC", "HWIO", "NHWC"))
+
+    def usual(x: jax.Array, kernel: jax.Array) -> jax.Array:
+        # On a CPU, XLA's convolution or its gradient is up to 100 times slower when a map is smaller than the kernel.
+        if math.prod(sides) < math.prod(window):
+            patches = _neighbourhoods(jnp.pad(x, ((0, 0), *pads, (0, 0))), window, stride)
+            return patches @ kernel.reshape(-1, kernel.shape[3])
+        return jax.lax.conv_general_dilated(x, kernel, strides, pads, dimension_numbers=("NHWC", "HWIO", "NHWC"))
+
+    if is_plain_3x3(kernel, stride, padding) and len(x) >= _LARGE_BATCH:
+        share, tile = min((winograd.share_of_work(x.shape[1:3], kernel.shape[2:], tile), tile) for tile in (2, 3, 4))
+        if share < _WORTHWHILE_SHARE:
+            return jax.lax.platform_dependent(x, kernel, cpu=partial(winograd.convolve, tile=tile), default=usual)
+    return usual(x, kernel)
+
+
+def is_plain_3x3(kernel: jax.Array | np.ndarray, stride: int, padding: Padding) -> bool:
+    """Whether the convolution is 3x3 and keeps the size of the maps."""
+    return kernel.shape[:2] == (3, 3) and stride == 1 and padding in (None, (1, 1))
 
 
 def _neighbourhoods(x: jax.Array, window: tuple[int, ...], stride: int) -> jax.Array:

@@ -10,7 +10,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 
-from jaxface.models.convolution import Padding, convolve
+from jaxface.models.convolution import Padding, convolve, is_plain_3x3
 
 _CHUNK_PIXELS = 800
 """So that a chunk's neighbourhoods stay in cache."""
@@ -23,7 +23,7 @@ def convolve_mixed(x: jax.Array, kernel: jax.Array, stride: int, padding: Paddin
     def plain(x: jax.Array, kernel: jax.Array) -> jax.Array:
         return convolve(x.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16), stride, padding).astype(jnp.float32)
 
-    suits = kernel.shape[:2] == (3, 3) and stride == 1 and padding in (None, (1, 1))
+    suits = is_plain_3x3(kernel, stride, padding)
     on_cpu = _as_product if suits else partial(convolve, stride=stride, padding=padding)
     return jax.lax.platform_dependent(x, kernel, cpu=on_cpu, default=plain)
 

@@ -1,9 +1,12 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
 
+from jaxface.models import winograd
 from jaxface.models.convolution import convolve
 from jaxface.models.layers import overlapping_max_pool
 from jaxface.models.mixed_convolution import convolve_mixed
@@ -32,6 +35,23 @@ def test_on_small_maps_a_product_gives_xlas_convolution(rng, shape, size, stride
     assert "conv_general" not in str(got.jaxpr)
     for ours, theirs in zip(*(f.lower().compile()(x, kernel) for f in (got, expected)), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (3, 6), (7, 8)])
+def test_on_a_large_batch_winograds_method_gives_xlas_convolution_and_gradients(rng, monkeypatch, shape):
+    def results(function, x, kernel, dy):
+        y, backward = jax.vjp(function, x, kernel)
+        return y, *backward(dy)
+
+    def xlas(x, kernel):
+        return jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
+
+    arrays = [np.float32(rng.normal(size=each)) for each in ((32, *shape, 96), (3, 3, 96, 64), (32, *shape, 64))]
+    calls, minimal = [], winograd.convolve
+    monkeypatch.setattr(winograd, "convolve", lambda *given, tile: calls.append(tile) or minimal(*given, tile))
+    ours, expected = (jax.jit(results, static_argnums=0)(f, *arrays) for f in (partial(convolve, stride=1), xlas))
+    assert calls
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-4 * b.std()), ours, expected)
 
 
 @pytest.mark.parametrize(
