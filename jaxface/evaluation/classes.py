@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 _BINS = 15
 
@@ -34,3 +35,12 @@ def spread(values: Sequence[float] | np.ndarray) -> dict[str, Any]:
     """The mean and the sample standard deviation over seeds or folds, and the values themselves."""
     deviation = float(np.std(values, ddof=1)) if len(values) > 1 else None
     return {"mean": float(np.mean(values)), "deviation": deviation, "values": [float(value) for value in values]}
+
+
+def paired_difference(first: Sequence[float], second: Sequence[float]) -> dict[str, Any]:
+    """The `spread` of `first` minus `second` over pairs of runs, and Student's 95% interval of its mean."""
+    figures, count = spread(np.subtract(first, second)), len(first)
+    if count < 2:
+        return figures | {"interval": None}
+    reach = float(stdtrit(count - 1, 0.975)) * figures["deviation"] / count**0.5
+    return figures | {"interval": [figures["mean"] - reach, figures["mean"] + reach]}

@@ -83,25 +83,36 @@ def with_cache(
 def cross_validate(
     learner: Learner, faces: Callable[[], LabelledCrops], labels: LabelledCrops, folds: np.ndarray, out: Path
 ) -> dict[str, Any]:
-    """Figures over all folds; a photo in fold -1 is only trained on. `faces` is called if a fold is unfinished.
+    """Figures over all folds; a photo in fold -1 is only trained on. `faces` is called if a fold is unfinished."""
+    masks = {out / f"fold-{fold + 1}": folds == fold for fold in np.unique(folds[folds >= 0])}
+    return figures_over_folds(
+        labels, [(held, held_out_answers(learner, faces, held, run)) for run, held in masks.items()]
+    )
 
-    Each run ends on its last weights, so nothing is chosen on its fold. Only its answers are kept.
+
+def held_out_answers(learner: Learner, faces: Callable[[], LabelledCrops], held: np.ndarray, run: Path) -> np.ndarray:
+    """The class that a model gives each `held` photo, after learning all the others. Those get -1.
+
+    The run ends on its last weights, so nothing is chosen on the held photos. Only its answers are kept.
     """
     learner = replace(learner, config=replace(learner.config, checkpoint_every=learner.config.steps))
-    true, found, accuracies = labels.labels, np.zeros(len(folds), int), []
-    for fold in np.unique(folds[folds >= 0]):
-        held, run = folds == fold, out / f"fold-{fold + 1}"
-        refuse_other_run(run, vars(learner.config))
-        if not (run / _FOUND).exists():
-            _log.info(f"{run}: training on {np.sum(~held)} photos, testing on {np.sum(held)}")
-            answers = class_logits(learner.train(faces(), held, run), faces().plain(held)).argmax(axis=1)
-            write_whole(run / _FOUND, json.dumps(answers.tolist()).encode())
-        shutil.rmtree(run / "checkpoints", ignore_errors=True)
-        (run / BEST).unlink(missing_ok=True)
-        found[held] = json.loads((run / _FOUND).read_text())
-        accuracies.append(100 * np.mean(found[held] == true[held]))
+    refuse_other_run(run, vars(learner.config))
+    if not (run / _FOUND).exists():
+        _log.info(f"{run}: training on {np.sum(~held)} photos, testing on {np.sum(held)}")
+        answers = class_logits(learner.train(faces(), held, run), faces().plain(held)).argmax(axis=1)
+        write_whole(run / _FOUND, json.dumps(answers.tolist()).encode())
+    shutil.rmtree(run / "checkpoints", ignore_errors=True)
+    (run / BEST).unlink(missing_ok=True)
+    found = np.full(len(held), -1)
+    found[held] = json.loads((run / _FOUND).read_text())
+    return found
+
+
+def figures_over_folds(faces: LabelledCrops, folds: Sequence[tuple[np.ndarray, np.ndarray]]) -> dict[str, Any]:
+    """Each fold is a mask of the photos to score, and `held_out_answers`."""
+    true, found = [faces.labels[mask] for mask, _ in folds], [answers[mask] for mask, answers in folds]
     return {
-        **class_figures(true[folds >= 0], found[folds >= 0], labels.classes),
-        "fold_accuracy_percent": spread(accuracies),
-        "fold_people": [sorted(set(labels.people[folds == fold].tolist())) for fold in np.unique(folds[folds >= 0])],
+        **class_figures(np.concatenate(true), np.concatenate(found), faces.classes),
+        "fold_accuracy_percent": spread([100 * np.mean(a == b) for a, b in zip(true, found, strict=True)]),
+        "fold_people": [sorted(set(faces.people[mask].tolist())) for mask, _ in folds],
     }

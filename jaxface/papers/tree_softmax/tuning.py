@@ -1,0 +1,28 @@
+"""Choosing a rate and a length by the accuracy, in percent, on validation people."""
+
+from collections.abc import Callable
+
+_RATIO, _FARTHEST = 3, 3
+_MOST_DOUBLINGS = 3
+_LEAST_GAIN = 2.0
+"""The standard error of an accuracy near 50% on RAVDESS's 720 validation frames."""
+
+
+def best_rate(accuracy: Callable[[float], float], usual: float) -> float:
+    """Go from the `usual` rate by factors of three, until both neighbours are no better."""
+    power = 0
+    while abs(power) < _FARTHEST:
+        best = max(power, power - 1, power + 1, key=lambda each: accuracy(usual * _RATIO**each))
+        if best == power:
+            break
+        power = best
+    return usual * _RATIO**power
+
+
+def enough_steps(accuracy: Callable[[int], float], steps: int) -> int:
+    """Double the `steps` for as long as that gains more than chance would."""
+    for _ in range(_MOST_DOUBLINGS):
+        if accuracy(2 * steps) < accuracy(steps) + _LEAST_GAIN:
+            break
+        steps *= 2
+    return steps
