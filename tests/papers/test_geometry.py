@@ -30,5 +30,7 @@ def test_pose_from_3d_model(quick, data):
     rows = results["frontal_photo"]["training"]["pitch_within_15"]
     assert rows["frontal"] != rows["average_face"]
     assert rows["frontal"]["mean_deg"] < min(5, 1.5 * rows["default"]["mean_deg"])
-    angles = results["muct"]["methods"]["all_68_points"]["personal"]["by_camera"]["angle_deg"]
-    assert 5 < angles[0] < angles[1] < 60
+    assert ("muct" in results) == (data / "muct").exists()
+    if "muct" in results:
+        angles = results["muct"]["methods"]["all_68_points"]["personal"]["by_camera"]["angle_deg"]
+        assert 5 < angles[0] < angles[1] < 60

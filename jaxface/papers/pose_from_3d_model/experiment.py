@@ -12,6 +12,7 @@ from jaxface.papers.pose_from_3d_model.across_cameras import muct_results
 from jaxface.papers.pose_from_3d_model.on_photos import Measured, aflw2000_results, fit_personal_shape, frontal_results
 from jaxface.papers.pose_from_3d_model.on_synthetic_faces import synthetic_results
 from jaxface.training.run_folder import claim, write_results
+from jaxface.training.script import log
 
 
 def run_experiment(data: Path, out: Path, *, quick: bool = False) -> dict[str, Any]:
@@ -30,6 +31,9 @@ def run_experiment(data: Path, out: Path, *, quick: bool = False) -> dict[str, A
             "training": frontal_results(regression, seen),
             "held_out": frontal_results(regression, unseen),
         },
-        "muct": muct_results(regression, read_muct(data / "muct")[: 150 if quick else None]),
     }
+    if (data / "muct").exists():
+        results["muct"] = muct_results(regression, read_muct(data / "muct")[: 150 if quick else None])
+    else:
+        log.warning(f"there is no {data / 'muct'}, so the comparison across cameras is left out")
     return write_results(out, results)
