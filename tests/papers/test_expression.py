@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 
 def test_lbp_capsules(quick, data, imagenet, tmp_path):
@@ -11,6 +12,19 @@ def test_lbp_capsules(quick, data, imagenet, tmp_path):
         assert np.sum(network["confusion"]) == results["test_crops"]
         assert len(network["curves"]["loss"]) == results["epochs"]
     assert (tmp_path / "run/curves.png").exists()
+    assert list(results["differences"]) == [
+        "lbp_capsnet - capsnet",
+        "resnet_capsnet - resnet_softmax",
+        "resnet_capsnet - resnet_one_iteration",
+    ]
+
+    more = quick("lbp_capsules", data, "--networks", "resnet_softmax_random", "--seeds", "2")["networks"]
+    assert more["capsnet"] == results["networks"]["capsnet"]
+    added = more["resnet_softmax_random"]
+    assert added["start"] == "random weights"
+    assert np.sum(added["confusion"]) == 2 * results["test_crops"]
+    assert added["by_seed"]["as they are"]["mean"] == pytest.approx(added["accuracy_percent"])
+    assert len(added["by_seed"]["turned by 30 degrees"]["values"]) == 2
 
 
 def test_tree_softmax(quick, data, imagenet):

@@ -1,4 +1,4 @@
-"""Huang et al.'s three capsule networks, and two controls that their paper lacks."""
+"""Huang et al.'s three capsule networks, and controls that their paper lacks."""
 
 import hashlib
 import math
@@ -7,17 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from flax import nnx
 
-from jaxface.evaluation.classes import class_figures
 from jaxface.io import charts
 from jaxface.models.backbones import describe_weights, load_backbone, weights_file
 from jaxface.models.capsule_nets import CapsuleConfig, CapsuleNet
 from jaxface.models.storage import load_model
 from jaxface.papers.lbp_capsules.protocols import PROTOCOLS, Protocol
+from jaxface.papers.lbp_capsules.scoring import differences, score
 from jaxface.papers.lbp_capsules.task import CapsuleTask
-from jaxface.runtime.batching import predict
 from jaxface.training.loop import train
 from jaxface.training.run_folder import claim, read_log, read_results, write_results
 from jaxface.training.task import TrainConfig
@@ -29,6 +27,15 @@ VARIANTS = {
     "resnet_one_iteration": CapsuleConfig((), resnet=True, routing_iterations=1),
     "resnet_softmax": CapsuleConfig((), resnet=True, softmax=True),
 }
+FROM_RANDOM = {"resnet_capsnet_random": "resnet_capsnet", "resnet_softmax_random": "resnet_softmax"}
+"""These never start from ImageNet."""
+_PAIRS = (
+    ("lbp_capsnet", "capsnet"),
+    ("resnet_capsnet_random", "lbp_capsnet"),
+    ("resnet_capsnet_random", "resnet_softmax_random"),
+    ("resnet_capsnet", "resnet_softmax"),
+    ("resnet_capsnet", "resnet_one_iteration"),
+)
 
 
 def run_experiment(
@@ -39,23 +46,30 @@ def run_experiment(
     protocol: str = "fer+",
     networks: Sequence[str] = tuple(VARIANTS),
     backbone_weights: str | None = None,
+    epochs: int | None = None,
+    seeds: int = 1,
 ) -> dict[str, Any]:
-    """Train and score `networks`, and write `results.json` and their curves into `out`.
+    """Train and score `networks` from each of `seeds`, and write `results.json` and their curves into `out`.
 
     For `fer+`, `data` is the folder of data sets. For `ck+` and `raf-db` it is that set's own folder, and the run has
     the paper's Haar crops, split and 200 epochs, from random weights.
     """
+    if seeds < 1 or (epochs is not None and epochs < 1):
+        raise ValueError("seeds and epochs must be at least 1")
     ours = protocol == "fer+"
     crops = PROTOCOLS[protocol](data / "fer2013" if ours else data)
     crops = crops.thinned(32) if quick else crops
     if ours:
-        config = schedule(crops, *((1, 16) if quick else (6, 64)), learning_rate=1.5e-3, weight_decay=0.1)
+        config = schedule(
+            crops, epochs or (1 if quick else 6), 16 if quick else 64, learning_rate=1.5e-3, weight_decay=0.1
+        )
         backbone_weights = backbone_weights or ("timm/resnet18.a1_in1k" if quick else "timm/resnet18.tv_in1k")
     else:
-        config = paper_schedule(crops, 2 if quick else 200)
+        config = paper_schedule(crops, epochs or (2 if quick else 200))
     claim(out, settings := {"protocol": protocol, "quick": quick})
+    runs = [replace(config, seed=seed) for seed in range(seeds)]
     return write_results(
-        out, settings | compare_networks(crops, config, networks, out, resnet18=backbone_weights, mirror=ours)
+        out, settings | compare_networks(crops, runs, networks, out, resnet18=backbone_weights, mirror=ours)
     )
 
 
@@ -72,40 +86,46 @@ def paper_schedule(protocol: Protocol, epochs: int = 200) -> TrainConfig:
 
 
 def compare_networks(
-    protocol: Protocol, config: TrainConfig, names: Sequence[str], out: Path, *, resnet18: str | None, mirror: bool
+    protocol: Protocol,
+    runs: Sequence[TrainConfig],
+    names: Sequence[str],
+    out: Path,
+    *,
+    resnet18: str | None,
+    mirror: bool,
 ) -> dict[str, Any]:
-    """Train each named variant in `out/NAME`, score it, and draw all curves to `out/curves.png`.
+    """Train each named variant once for each of `runs`, score it, and draw the first runs' curves to `out/curves.png`.
 
     `resnet18` names the weights that the ResNets start from. Variants that `out` has already are kept.
     """
-    (images, labels), results = protocol.test, read_results(out).get("networks", {})
-    config = replace(config, data=hashlib.sha256(protocol.training[0].tobytes()).hexdigest()[:16])
-    seen = {image.tobytes() for image in protocol.training[0]}
-    unseen = np.array([image.tobytes() not in seen for image in images])
+    data, results = hashlib.sha256(protocol.training[0].tobytes()).hexdigest()[:16], {}
     for name in names:
-        variant = replace(VARIANTS[name], classes=protocol.classes)
+        variant = replace(VARIANTS[FROM_RANDOM.get(name, name)], classes=protocol.classes)
         task = CapsuleTask(variant, protocol.training, protocol.watched, not protocol.augmented, mirror)
-        start, origin = None, "random weights"
-        if variant.resnet and resnet18:
-            file = weights_file(resnet18)
-            start, origin = task.build(nnx.Rngs(config.seed)), describe_weights("resnet18", file)
-            start.start_from(load_backbone("resnet18", file))
-        weights = train(task, replace(config, origin=origin), out / name, start=start)
-        found, log = predict(load_model(CapsuleNet, weights), images).argmax(axis=1), read_log(out / name)
-        results[name] = {
-            "start": origin,
-            **class_figures(labels, found, protocol.classes),
-            "curves": {
-                "accuracy (%)": [100 * record["score"] for record in log],
-                "loss": [record["loss_validation"] for record in log],
-            },
-        }
-        if unseen.any() and not protocol.augmented:  # distorted copies are repeats that no comparison of bytes finds
-            results[name]["accuracy_without_repeats_percent"] = 100 * np.mean((found == labels)[unseen])
+        file = weights_file(resnet18) if variant.resnet and resnet18 and name not in FROM_RANDOM else None
+        origin, networks = describe_weights("resnet18", file) if file else "random weights", []
+        for config in runs:
+            start, folder = (
+                task.build(nnx.Rngs(config.seed)),
+                out / (f"{name}-seed-{config.seed}" if config.seed else name),
+            )
+            if file:
+                start.start_from(load_backbone("resnet18", file))
+            networks.append(
+                load_model(CapsuleNet, train(task, replace(config, origin=origin, data=data), folder, start=start))
+            )
+        log = read_log(out / name)
+        curves = {"accuracy (%)": [100 * row["score"] for row in log], "loss": [row["loss_validation"] for row in log]}
+        results[name] = {"start": origin, **score(networks, protocol), "curves": curves}
+    results = read_results(out).get("networks", {}) | results
     charts.epoch_curves({name: result["curves"] for name, result in results.items()}).savefig(out / "curves.png")
-    counts = {
+    return {
+        "epochs": runs[0].steps // runs[0].checkpoint_every,
         "training_crops": len(protocol.training[0]),
-        "test_crops": len(images),
+        "test_crops": len(protocol.test[0]),
         "split_after_augmenting": protocol.augmented,
+        "networks": results,
+        "differences": {
+            f"{a} - {b}": differences(results[a], results[b]) for a, b in _PAIRS if {a, b} <= results.keys()
+        },
     }
-    return {"epochs": config.steps // config.checkpoint_every, **counts, "networks": results}

@@ -1,0 +1,60 @@
+"""What makes the comparisons of the two expression papers fair."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from jaxface.data.records import ClassedPhoto
+from jaxface.evaluation.classes import paired_difference
+from jaxface.papers.lbp_capsules.scoring import moved
+from jaxface.papers.tree_softmax import protocols
+from jaxface.papers.tree_softmax.tuning import best_rate, enough_steps
+
+
+def test_each_seed_tests_every_actor_once_and_never_a_validation_actor():
+    photos = [
+        ClassedPhoto(path=Path(f"{actor}/{label}{clip}_{frame}.jpg"), label=label, subject=f"actor {actor}")
+        for actor in range(24)
+        for label in "ab"
+        for clip in range(6)
+        for frame in range(2)
+    ]
+    plan, actors = protocols.ravdess(3, 2), np.array([photo.subject for photo in photos])
+    validation, trials = plan.validation(photos), list(plan.trials(photos))
+    assert len(set(actors[validation])) == 6
+    for seed in (trials[:3], trials[3:]):
+        np.testing.assert_array_equal(sum(trial.tests["unseen"] for trial in seed), ~validation)
+    assert (trials[0].tests["unseen"] != trials[3].tests["unseen"]).any()
+    for trial in trials:
+        trained, (unseen, seen) = set(actors[~trial.held]), trial.tests.values()
+        assert not trained & set(actors[unseen])
+        assert len(set(actors[seen]) & trained) == 12
+        assert not (trial.held & validation).any()
+        np.testing.assert_array_equal(seen[::2], seen[1::2])  # a clip's two frames stay together
+
+
+@pytest.mark.parametrize(("peak", "chosen"), [(1e-3, 1e-3), (1e-4, 1e-3 / 9), (4e-3, 3e-3), (1.0, 27e-3)])
+def test_the_rate_climbs_to_the_best_one(peak, chosen):
+    assert best_rate(lambda rate: -abs(np.log(rate / peak)), 1e-3) == pytest.approx(chosen)
+
+
+def test_the_steps_double_while_that_helps():
+    assert enough_steps({100: 40, 200: 50, 400: 55, 800: 55.5}.get, 100) == 400
+    assert enough_steps({100: 40, 200: 39}.get, 100) == 100
+
+
+def test_the_interval_of_a_paired_difference_is_students(rng):
+    first, second = rng.normal(size=(2, 6))
+    expected = stats.ttest_rel(first, second).confidence_interval()
+    assert paired_difference(first, second)["interval"] == pytest.approx(list(expected))
+    assert paired_difference([3.0], [1.0])["interval"] is None
+
+
+def test_crops_are_moved_each_way_in_turn(rng):
+    crops = rng.integers(256, size=(4, 48, 48), dtype=np.uint8)
+    np.testing.assert_array_equal(moved(crops, 90, 0)[:2], [np.rot90(crops[0]), np.rot90(crops[1], -1)])
+    shifted = moved(crops, 0, 6)
+    np.testing.assert_array_equal(shifted[0, :, :-6], crops[0, :, 6:])
+    np.testing.assert_array_equal(shifted[3, 6:], crops[3, :-6])
