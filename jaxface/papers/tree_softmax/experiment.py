@@ -108,8 +108,8 @@ def compare_heads(
             tried.append({"head": head, "rate": rate, "steps": steps, "accuracy_percent": percent})
             return percent
 
-        rates = {head: best_rate(lambda rate, head=head: accuracy(head, rate, plan.steps), kind.rate) for head in HEADS}
-        steps = enough_steps(functools.partial(accuracy, "flat", rates["flat"]), steps)
+        steps = enough_steps(functools.partial(accuracy, "flat", kind.rate), steps)
+        rates = {head: best_rate(lambda rate, head=head: accuracy(head, rate, steps), kind.rate) for head in HEADS}
 
     def run(head: str, trial: Trial) -> np.ndarray:
         return answers(head, rates[head], steps, trial, out / trial.series / head / f"fold-{trial.fold + 1}")
