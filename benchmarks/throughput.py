@@ -24,7 +24,7 @@ from suite.peers import peer_python, peer_versions
 from suite.results import Results, matches, may_match, read, write
 
 QUICK = ("op/*", "*/mouth-classifier", "pipeline/face-fast", "rival/*", "command/photos")
-RACE_GROUPS = ("command", "call", "first", "rival", "growth")
+RACE_GROUPS = ("command", "call", "first", "rival", "growth", "use")
 RATIOS_S, GPU_S, GPU_TESTS_S = 390, 450, 150
 
 
@@ -46,13 +46,14 @@ def races(arguments: argparse.Namespace, results: Results, rounds: int, deadline
     from suite.races.first_runs import first_runs
     from suite.races.race import Setting, run_races
     from suite.races.rivals import rivals
+    from suite.races.uses import uses
 
     with tempfile.TemporaryDirectory() as work:
         cache = Path(os.environ.get("JAX_COMPILATION_CACHE_DIR") or Path(work, "cache"))
         jax.config.update("jax_compilation_cache_dir", str(cache))
         choices = arguments.data, arguments.peers, arguments.released, arguments.quick
         setting = Setting(Path(work), cache, *choices, only_aims=arguments.ratios or arguments.gpu)
-        entries = commands(setting) | calls(setting) | first_runs(setting) | rivals(setting)
+        entries = commands(setting) | calls(setting) | first_runs(setting) | rivals(setting) | uses(setting)
         wanted = {name: entry for name, entry in entries.items() if matches(only, name)}
         yield from run_races(wanted, setting, results, rounds, deadline)
 

@@ -95,7 +95,7 @@ def test_the_camera_loop_follows_a_rolling_head_in_a_file(run, capsys, photo):
     assert np.ptp(figures("roll", printed)) == pytest.approx(18, abs=2.5)
 
 
-@pytest.mark.parametrize("paper", ["mouth-constraint", "parallel-alexnet", "pose-from-3d-model"])
+@pytest.mark.parametrize("paper", sorted(page.stem for page in (EXAMPLES.parent / "papers").glob("*.md")))
 def test_a_papers_page_prints_what_it_says(paper, capsys):
     page = (EXAMPLES.parent / "papers" / f"{paper}.md").read_text(encoding="utf-8")
     code = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))

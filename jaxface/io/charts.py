@@ -1,7 +1,7 @@
 """The pictures of an evaluation."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -85,6 +85,22 @@ def epoch_curves(runs: Mapping[str, Mapping[str, Sequence[float]]]) -> Figure:
         axes.set(xlabel="epoch", ylabel=measure)
         axes.grid(alpha=0.25)
     figure.axes[0].legend()
+    return figure
+
+
+def gains(panels: Mapping[str, Mapping[str, Mapping[str, Any]]], label: str) -> Figure:
+    """Panels with a row for each paired difference: a dot for each pair of runs, and the mean with its interval."""
+    figure = Figure(figsize=(4.5 * len(panels), 2.8), layout="constrained")
+    all_axes = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, (title, rows) in zip(all_axes, panels.items(), strict=True):
+        for place, gain in enumerate(rows.values()):
+            axes.plot(gain["values"], [place + 0.2] * len(gain["values"]), ".", color="grey")
+            axes.plot(gain["mean"], place, "o", color="teal")
+            if interval := gain.get("interval"):
+                axes.hlines(place, *interval, color="teal")
+        axes.axvline(0, color="black", linewidth=0.8)
+        axes.set(title=title, xlabel=label, ylim=(len(rows) - 0.5, -0.5))
+        axes.set_yticks(range(len(rows)), list(rows))
     return figure
 
 

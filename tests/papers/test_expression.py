@@ -27,11 +27,22 @@ def test_lbp_capsules(quick, data, imagenet, tmp_path):
     assert len(added["by_seed"]["turned by 30 degrees"]["values"]) == 2
 
 
-def test_tree_softmax(quick, data, imagenet):
+def test_tree_softmax(quick, data, imagenet, tmp_path):
     imagenet("resnet18")
     results = quick("tree_softmax", data)["backbones"]["resnet18"]
     for split, shared in (("unseen", False), ("seen", True)):
         for head in ("flat", "tree"):
             first, second = results[split][head]["fold_people"]
-            assert bool(set(first) & set(second)) == shared
-            assert np.sum(results[split][head]["confusion"]) == results["faces"]
+            assert set(first) & set(second) == set()
+            assert (first == results["unseen"][head]["fold_people"][0]) != shared
+        flat, tree = (results[split][head]["fold_accuracy_percent"]["values"] for head in ("flat", "tree"))
+        assert results[split]["tree_minus_flat"]["values"] == pytest.approx(np.subtract(tree, flat))
+    for head, rate in results["rates"].items():
+        tried = {
+            r["rate"]: r["accuracy_percent"]
+            for r in results["validation"]
+            if (r["head"], r["steps"]) == (head, results["steps"])
+        }
+        assert len(tried) >= 3
+        assert tried[rate] == max(tried.values())
+    assert (tmp_path / "run/gains.png").exists()

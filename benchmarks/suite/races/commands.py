@@ -85,7 +85,7 @@ def _analyze(setting: Setting, tool: str, source: Path, faces: int = 1) -> Cost:
     return run(*command, environment=environment(OWN_SOURCE, setting.cache))
 
 
-def _compiled_before(setting: Setting, command: Callable[[], Cost]) -> Cost:
+def compiled_before(setting: Setting, command: Callable[[], Cost]) -> Cost:
     """A longer input may need code that the warm-up did not compile. Such a run is repeated."""
     kept, cost = set(setting.cache.rglob("*")), command()
     return cost if setting.quick or set(setting.cache.rglob("*")) <= kept else command()
@@ -103,7 +103,7 @@ def _to_a_table(kind: str, setting: Setting) -> Race:
 
     def turn(tool: str) -> Figures:
         """An item's time is the difference between both sizes, so start-up drops out."""
-        few, many = (_compiled_before(setting, partial(analyze, tool, source)) for source in sources)
+        few, many = (compiled_before(setting, partial(analyze, tool, source)) for source in sources)
         return {
             "seconds": (many.seconds - few.seconds) / (9 * count),
             "cpu_seconds": (many.cpu_seconds - few.cpu_seconds) / (9 * count),

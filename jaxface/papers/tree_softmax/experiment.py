@@ -44,7 +44,7 @@ def run_experiment(
     backbone_weights: str | None = None,
     seeds: int = 2,
 ) -> dict[str, Any]:
-    """Compare the two heads on each backbone, and write `results.json` and the confusion matrices into `out`.
+    """Compare the two heads on each backbone, and write `results.json` and its pictures into `out`.
 
     For `ravdess`, `data` is the folder of data sets, and each of `seeds` gives three folds. For `ck+` and `palsy` it is
     that set's own folder, and the run has the paper's splits and trains the whole of its three backbones.
@@ -67,14 +67,19 @@ def run_experiment(
         raise ValueError("--backbone-weights fits one backbone; name it with --backbones")
     settings = {"protocol": protocol, "quick": quick} | ({"tuned": True} if plan.validation else {})
     claim(out, settings)
-    results = {}
+    every = {}
     for name in backbones:
         weights = backbone_weights or (f"timm/{name}.a1_in1k" if quick and name.startswith("resnet") else None)
         compared = compare_heads(DataSet(data, photos), name, weights, plan, out / name)
-        results = write_results(
-            out, settings | {"backbones": read_results(out).get("backbones", {}) | {name: compared}}
-        )
-    return results
+        every = read_results(out).get("backbones", {}) | {name: compared}
+        write_results(out, settings | {"backbones": every})
+    gains = {
+        f"{people} people": {name: results[people]["tree_minus_flat"] for name, results in every.items()}
+        for people in ("unseen", "seen")
+        if people in every[backbones[0]]
+    }
+    charts.gains(gains, "the tree's gain, in points of accuracy").savefig(out / "gains.png", dpi=100)
+    return settings | {"backbones": every}
 
 
 def compare_heads(
