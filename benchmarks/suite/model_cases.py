@@ -1,7 +1,7 @@
 """Every model, forward and as a training step, and the pipeline. Their input is on the device already."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
@@ -127,6 +127,16 @@ def model_cases() -> Iterator[Case]:
         yield Case("pipeline", f"photo-{name}", partial(_photos, name), (1, 8))
 
 
+@lru_cache(maxsize=1)
+def _built(network: Network) -> Any:
+    """Drawing a large network's random weights takes longer than measuring one of its rows."""
+    return jax.device_get(network.build())
+
+
+def _copy_of(network: Network) -> Any:
+    return jax.tree.map(jnp.array, _built(network))
+
+
 def _inputs(network: Network, batch: int, mesh: Mesh) -> jax.Array:
     return placed(np.random.default_rng(0).random((batch, *network.shape), np.float32), mesh, split=True)
 
@@ -142,7 +152,7 @@ def _inference(function: Callable[[Any, Any], Any], weights: Any, inputs: Any, d
 
 
 def _forward(network: Network, batch: int, dtype: str, mesh: Mesh) -> Work:
-    return _inference(network.call, nnx.clone(network.build()), _inputs(network, batch, mesh), dtype, mesh)
+    return _inference(network.call, _copy_of(network), _inputs(network, batch, mesh), dtype, mesh)
 
 
 def _training(network: Network, batch: int, dtype: str, mesh: Mesh) -> Work:
@@ -152,7 +162,7 @@ def _training(network: Network, batch: int, dtype: str, mesh: Mesh) -> Work:
         return {"square": sum(jnp.mean(part**2) for part in jax.tree.leaves(network.call(model, inputs)))}
 
     config, placement = TrainConfig(1000, batch, learning_rate=1e-5), Placement(mixed_precision=dtype == "bfloat16")
-    step, state, _ = prepare(network.build(), loss, config, placement, mesh)
+    step, state, _ = prepare(_copy_of(network), loss, config, placement, mesh)
     return Work(step, (state, _inputs(network, batch, mesh)), carries=True)
 
 

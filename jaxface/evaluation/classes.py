@@ -37,10 +37,14 @@ def spread(values: Sequence[float] | np.ndarray) -> dict[str, Any]:
     return {"mean": float(np.mean(values)), "deviation": deviation, "values": [float(value) for value in values]}
 
 
-def paired_difference(first: Sequence[float], second: Sequence[float]) -> dict[str, Any]:
-    """The `spread` of `first` minus `second` over pairs of runs, and Student's 95% interval of its mean."""
+def paired_difference(first: Sequence[float], second: Sequence[float], test_share: float = 0) -> dict[str, Any]:
+    """The `spread` of `first` minus `second` over pairs of runs, and Student's 95% interval of its mean.
+
+    Folds of one data set are not independent. For them, `test_share` is a run's test examples over its training
+    examples, and widens the interval (Nadeau and Bengio, on inference for the generalisation error).
+    """
     figures, count = spread(np.subtract(first, second)), len(first)
     if count < 2:
         return figures | {"interval": None}
-    reach = float(stdtrit(count - 1, 0.975)) * figures["deviation"] / count**0.5
+    reach = float(stdtrit(count - 1, 0.975)) * figures["deviation"] * (1 / count + test_share) ** 0.5
     return figures | {"interval": [figures["mean"] - reach, figures["mean"] + reach]}

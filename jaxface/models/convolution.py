@@ -31,7 +31,7 @@ def convolve(x: jax.Array, kernel: jax.Array, stride: int, padding: Padding = No
             return patches @ kernel.reshape(-1, kernel.shape[3])
         return jax.lax.conv_general_dilated(x, kernel, strides, pads, dimension_numbers=("NHWC", "HWIO", "NHWC"))
 
-    if is_plain_3x3(kernel, stride, padding) and len(x) >= _LARGE_BATCH:
+    if is_plain_3x3(kernel, stride, padding) and _is_large_and_whole(x, kernel):
         share, tile = min((winograd.share_of_work(x.shape[1:3], kernel.shape[2:], tile), tile) for tile in (2, 3, 4))
         if share < _WORTHWHILE_SHARE:
             return jax.lax.platform_dependent(x, kernel, cpu=partial(winograd.convolve, tile=tile), default=usual)
@@ -41,6 +41,12 @@ def convolve(x: jax.Array, kernel: jax.Array, stride: int, padding: Padding = No
 def is_plain_3x3(kernel: jax.Array | np.ndarray, stride: int, padding: Padding) -> bool:
     """Whether the convolution is 3x3 and keeps the size of the maps."""
     return kernel.shape[:2] == (3, 3) and stride == 1 and padding in (None, (1, 1))
+
+
+def _is_large_and_whole(x: jax.Array, kernel: jax.Array) -> bool:
+    """A symbolic batch may be small, and Winograd's reshapes fail on arrays that are split over an Explicit mesh."""
+    whole = not any(axis for array in (x, kernel) for axis in jax.typeof(array).sharding.spec)
+    return isinstance(x.shape[0], int) and x.shape[0] >= _LARGE_BATCH and whole
 
 
 def _neighbourhoods(x: jax.Array, window: tuple[int, ...], stride: int) -> jax.Array:

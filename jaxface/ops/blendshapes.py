@@ -55,5 +55,5 @@ def fit_blendshapes(
         free = jnp.sum(keep * (now + index / (index + 3) * (now - before))[None], axis=1) + push
         return jnp.stack([jnp.minimum((free + jnp.sqrt(free * free + softness)) / 2, 1), now])
 
-    start = jnp.zeros_like(jnp.stack([push, push]))  # under `shard_map`, zeros that vary as their inputs do
+    start = jnp.zeros_like(jnp.stack([push, push]), keep.dtype)  # under `shard_map`, they vary as the inputs do
     return jnp.maximum(jax.lax.fori_loop(0, _STEPS, step, start)[0], 0)

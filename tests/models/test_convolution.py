@@ -80,3 +80,11 @@ def test_overlapping_pooling_and_its_gradient_are_flaxs(rng):
         for pool in (overlapping_max_pool, lambda x: nnx.max_pool(x, (3, 3), (2, 2)))
     )
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-6), ours, flaxs)
+
+
+def test_a_large_batch_may_be_split_over_an_explicit_mesh():
+    mesh = jax.sharding.AbstractMesh((2,), ("batch",), axis_types=(jax.sharding.AxisType.Explicit,))
+    x = jax.ShapeDtypeStruct((32, 4, 4, 128), np.float32, sharding=jax.NamedSharding(mesh, jax.P("batch")))
+    with jax.sharding.use_abstract_mesh(mesh):
+        y = jax.eval_shape(partial(convolve, stride=1), x, np.zeros((3, 3, 128, 128), np.float32))
+    assert y.sharding.spec[0] == "batch"

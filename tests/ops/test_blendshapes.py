@@ -29,6 +29,13 @@ def test_a_movement_inside_the_dead_zone_still_raises_its_weight():
     assert (slopes > 0).all()
 
 
+def test_bfloat16_gives_about_the_same_weights(rng):
+    modes = rng.normal(size=(5, 40))
+    given = rng.uniform(size=5) @ modes, modes, np.ones(5)
+    rough, exact = (ops.fit_blendshapes(*(jnp.asarray(x, dtype) for x in given)) for dtype in ("bfloat16", "float32"))
+    np.testing.assert_allclose(rough, exact, atol=0.03)
+
+
 def test_nothing_to_fit_is_finite():
     is_finite(ops.fit_blendshapes, np.zeros(6), np.zeros((3, 6)), np.zeros(3))
     is_finite(lambda points: ops.shape_offsets(points, points, np.arange(4)), np.zeros((8, 2)))

@@ -37,7 +37,8 @@ def test_each_seed_tests_every_actor_once_and_never_a_validation_actor():
 
 @pytest.mark.parametrize(("peak", "chosen"), [(1e-3, 1e-3), (1e-4, 1e-3 / 9), (4e-3, 3e-3), (1.0, 27e-3)])
 def test_the_rate_climbs_to_the_best_one(peak, chosen):
-    assert best_rate(lambda rate: -abs(np.log(rate / peak)), 1e-3) == pytest.approx(chosen)
+    assert best_rate(lambda rate: -10 * abs(np.log(rate / peak)), 1e-3) == pytest.approx(chosen)
+    assert best_rate(lambda rate: -abs(np.log(rate / peak)), 1e-3) == 1e-3  # such gains may be chance
 
 
 def test_the_steps_double_while_that_helps():
@@ -49,6 +50,8 @@ def test_the_interval_of_a_paired_difference_is_students(rng):
     first, second = rng.normal(size=(2, 6))
     expected = stats.ttest_rel(first, second).confidence_interval()
     assert paired_difference(first, second)["interval"] == pytest.approx(list(expected))
+    wider = paired_difference(first, second, test_share=0.5)["interval"]
+    assert np.ptp(wider) == pytest.approx(2 * np.ptp(expected))
     assert paired_difference([3.0], [1.0])["interval"] is None
 
 

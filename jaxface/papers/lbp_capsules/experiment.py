@@ -116,7 +116,7 @@ def compare_networks(
             )
         log = read_log(out / name)
         curves = {"accuracy (%)": [100 * row["score"] for row in log], "loss": [row["loss_validation"] for row in log]}
-        results[name] = {"start": origin, **score(networks, protocol), "curves": curves}
+        results[name] = {"start": origin, "epochs": len(log), **score(networks, protocol), "curves": curves}
     results = read_results(out).get("networks", {}) | results
     charts.epoch_curves({name: result["curves"] for name, result in results.items()}).savefig(out / "curves.png")
     return {

@@ -65,7 +65,7 @@ def run_experiment(
         plan = replace(plan, steps=4, batch_size=8, frozen_stages=5, views=1)
     if backbone_weights and len(backbones) > 1:
         raise ValueError("--backbone-weights fits one backbone; name it with --backbones")
-    settings = {"protocol": protocol, "quick": quick} | ({"tuned": True} if plan.validation else {})
+    settings = {"protocol": protocol, "quick": quick} | ({"design": "tuned"} if plan.validation else {})
     claim(out, settings)
     every = {}
     for name in backbones:
@@ -93,7 +93,11 @@ def compare_heads(
     )
     faces = crop_faces(data, (size, size, 3), out)
     cached = functools.cache(lambda: with_cache(faces, start(0), out, mirror=plan.mirror, seed=0, views=plan.views))
-    records = {"optimizer": "adam", "origin": describe_weights(backbone, file), "data": data.fingerprint()}
+    records: dict[str, Any] = {
+        "optimizer": "adam",
+        "origin": describe_weights(backbone, file),
+        "data": data.fingerprint(),
+    }
 
     def answers(head: str, rate: float, steps: int, trial: Trial, run: Path) -> np.ndarray:
         require_classes_outside(np.where(trial.held, trial.fold, -1), [photo.label for photo in faces.photos])
@@ -142,5 +146,6 @@ def _compare(
             picture = charts.confusion(np.array(figures["confusion"]), faces.classes)
             picture.savefig(out / name / f"confusion-{head}.png", dpi=110)
         flat, tree = (heads[head]["fold_accuracy_percent"]["values"] for head in HEADS)
-        results[name] = {**heads, "tree_minus_flat": paired_difference(tree, flat)}
+        share = np.mean([trial.tests[name].sum() / np.sum(~trial.held) for trial in trials if name in trial.tests])
+        results[name] = {**heads, "tree_minus_flat": paired_difference(tree, flat, float(share))}
     return results

@@ -9,13 +9,13 @@ _LEAST_GAIN = 2.0
 
 
 def best_rate(accuracy: Callable[[float], float], usual: float) -> float:
-    """Go from the `usual` rate by factors of three, until both neighbours are no better."""
+    """Go from the `usual` rate by factors of three, for as long as that gains more than chance would."""
     power = 0
     while abs(power) < _FARTHEST:
-        best = max(power, power - 1, power + 1, key=lambda each: accuracy(usual * _RATIO**each))
-        if best == power:
+        here, below, above = (accuracy(usual * _RATIO**each) for each in (power, power - 1, power + 1))
+        if max(below, above) < here + _LEAST_GAIN:
             break
-        power = best
+        power += 1 if above > below else -1
     return usual * _RATIO**power
 
 
