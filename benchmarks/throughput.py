@@ -4,6 +4,7 @@
     python benchmarks/throughput.py --out DIR --ratios --data DIR --peers ENV --released COMMIT
     python benchmarks/throughput.py --out DIR --gpu
     python benchmarks/throughput.py --compare BEFORE.json AFTER.json
+    python benchmarks/throughput.py --table RESULTS.json ...
 
 Run it on an otherwise idle machine. docs/speed.md explains the figures.
 """
@@ -114,6 +115,7 @@ parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.R
 mode = parser.add_mutually_exclusive_group(required=True)
 mode.add_argument("--out", type=Path, help="a new folder for results.json, results.md and the plots")
 mode.add_argument("--compare", type=Path, nargs=2, help="exits with 1 if the second is worse, and with 3 if unsure")
+mode.add_argument("--table", type=Path, nargs="+", help="print the compiled cases of these results side by side")
 purpose = parser.add_mutually_exclusive_group()
 purpose.add_argument("--ratios", action="store_true", help="only the aims against other tools, in about 7 minutes")
 purpose.add_argument("--gpu", action="store_true", help="the GPU tests, its aims, and the cases that fit in 8 minutes")
@@ -129,6 +131,8 @@ if __name__ == "__main__":
     try:
         if arguments.compare:
             sys.exit(compare(*map(read, arguments.compare)))
+        if arguments.table:
+            sys.exit(print(report.side_by_side([read(path) for path in arguments.table])))
         if (arguments.out / "results.json").exists():
             raise ValueError(f"{arguments.out} holds results already; choose a new folder")
         if arguments.ratios and not arguments.peers:

@@ -24,15 +24,36 @@ _RACE_COLUMNS = {
 def table(rows: Iterable[dict[str, Any]]) -> str:
     """Markdown. Each row maps the headings to its cells."""
 
-    def text(cell: Any) -> str:
-        if isinstance(cell, float):
-            return f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}"
-        return "" if cell is None else str(cell)
-
     rows = list(rows)
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(map(text, row.values())) for row in rows)] if rows else []
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(map(_text, row.values())) for row in rows)] if rows else []
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}"
+    return "" if cell is None else str(cell)
+
+
+def side_by_side(runs: Sequence[Results]) -> str:
+    """A line for each compiled case of the usual grid. Each cell has every run's figure."""
+
+    def cell(name: str, measure: str, unit: float) -> str:
+        rows = (run["cases"].get(name) for run in runs)
+        return " / ".join(_text(unit * np.median(row[measure])) if row else "none" for row in rows)
+
+    lines: dict[str, dict[str, Any]] = {}
+    for name, row in {name: row for run in runs for name, row in run["cases"].items()}.items():
+        case, milliseconds = f"`{row['group']}/{row['name']}`", cell(name, "seconds", 1e3)
+        if case not in lines:
+            lines[case] = {"case": case, "batch": row["batch"], "compile s": cell(name, "compile_seconds", 1)}
+            lines[case] |= {"ms": milliseconds} | dict.fromkeys(("small batch", "bfloat16", "more devices"))
+        elif row["batch"] != lines[case]["batch"]:
+            lines[case]["small batch"] = milliseconds
+        else:
+            lines[case]["more devices" if row["devices"] > 1 else "bfloat16"] = milliseconds
+    return table(lines.values())
 
 
 def page(*parts: str) -> str:

@@ -95,3 +95,12 @@ def test_the_gate_runs_ops_without_flax_and_misses_the_networks(tmp_path):
 def test_the_tests_for_a_gpu_exist(name):
     path, _, function = name.partition("::")
     assert (path := BENCHMARKS.parent / path).is_dir() or f"def {function}(" in path.read_text()
+
+
+def test_the_table_has_each_runs_figure_in_a_cell(folder, results):
+    lines = throughput("--table", *[folder / "results.json"] * 2).stdout.splitlines()
+    [cells] = [line.split("|")[2:-1] for line in lines if "`op/squash`" in line]
+    times = [1e3 * row["seconds"][0] for name, row in results["cases"].items() if name.startswith("op/squash")]
+    _, _, plain, small, *others = ([float(x) for x in cell.split("/") if x.strip()] for cell in cells)
+    assert small == []
+    assert [plain, *others] == [pytest.approx([time] * 2, rel=0.01) for time in times]
