@@ -37,8 +37,8 @@ def score(networks: Sequence[CapsuleNet], protocol: Protocol) -> dict[str, Any]:
 def differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
     """Between two variants' `score`s, over the seeds that both have."""
     own, other = (figures.get("by_seed", {}) for figures in (first, second))
-    pairs = {name: list(zip(own[name]["values"], other[name]["values"], strict=False)) for name in own if name in other}
-    return {name: paired_difference(*zip(*values, strict=True)) for name, values in pairs.items()}
+    pairs = {name: (own[name]["values"], other[name]["values"]) for name in own if name in other}
+    return {name: paired_difference(a[: len(b)], b[: len(a)]) for name, (a, b) in pairs.items()}
 
 
 def moved(images: np.ndarray, degrees: float, pixels: float) -> np.ndarray:

@@ -31,7 +31,7 @@ from jaxface.training.tasks.expression.cross_validation import (
 from jaxface.training.tasks.expression.labelled_crops import LabelledCrops, classes_of, crop_faces
 from jaxface.training.tasks.expression.starts import imagenet_start
 
-HEADS = "flat", "tree"
+HEADS: tuple[str, ...] = "flat", "tree"
 
 
 def run_experiment(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,7 @@ def ravdess(folds: int, seeds: int) -> Plan:
         tested = ~validation(photos)
         for seed in range(seeds):
             people, clips = np.full(len(photos), -1), _by_clip(photos, _CLIP_FOLDS, seed)
-            people[tested] = _by_person([photos[index] for index in np.flatnonzero(tested)], folds, seed)
+            people[tested] = _by_person(list(compress(photos, tested)), folds, seed)
             for fold in range(folds):
                 tests = {"unseen": people == fold, "seen": tested & (people != fold) & (clips == fold)}
                 yield Trial(f"seed-{seed}", fold, tests, seed)
