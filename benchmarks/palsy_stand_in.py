@@ -8,6 +8,7 @@ Each person is a resting face of 300-W, on which seven expressions of a RAVDESS 
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,8 @@ PEOPLE, PHOTOS, FOLDS, STEPS = 49, 308, 8, 100
 ACTIONS = "angry", "disgust", "fearful", "happy", "neutral", "sad", "surprised"
 
 
-def faces_in(paths: list[Path]) -> list[Portrait]:
+@cache
+def faces_in(*paths: Path) -> list[Portrait]:
     return list(portraits(paths, see(paths)))
 
 
@@ -42,11 +44,11 @@ def write_patients(data: Path, folder: Path) -> None:
     for number, (person, wanted) in enumerate(zip(people, kept, strict=True)):
         actor = actors[number % len(actors)]
         acted = {name: [f.path for f in frames if (f.subject, f.label) == (actor, name)] for name in ACTIONS}
-        rest, patient = resting_face(faces_in(acted["neutral"])), folder / f"{actor}-{number}"
+        rest, patient = resting_face(faces_in(*acted["neutral"])), folder / f"{actor}-{number}"
         patient.mkdir(parents=True, exist_ok=True)
         for name in np.array(ACTIONS)[wanted]:
             # In name order, the clips of strong intensity come last.
-            strong = faces_in(acted[name][-8:])
+            strong = faces_in(*acted[name][-8:])
             Image.fromarray(transfer(strong[rng.integers(len(strong))], rest, person, 1).image).save(
                 patient / f"{name}.png"
             )

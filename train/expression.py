@@ -37,7 +37,7 @@ else:  # it goes on from a ResNet that has learnt FER+ alone, and that labels th
         protocol = fer_plus(data / "fer2013")
         config = schedule(protocol, 6, 64, learning_rate=1.5e-3, weight_decay=0.1)
         compare_networks(
-            protocol, [config], ["resnet_softmax"], first.parents[1], resnet18="timm/resnet18.tv_in1k", mirror=True
+            protocol, config, ["resnet_softmax"], first.parents[1], resnet18="timm/resnet18.tv_in1k", mirror=True
         )
         calibrate(first, *validation)
     network, earlier = (labeller := load_model(CapsuleNet, first)).config, [(1750, 5e-4)]

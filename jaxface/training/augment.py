@@ -44,6 +44,11 @@ def warp(image: np.ndarray, matrix: np.ndarray, size: int, *, border: int = cv2.
     return cv2.warpAffine(image, matrix, (size, size), flags=cv2.INTER_LINEAR, borderMode=border)
 
 
+def warp_crop(crop: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Apply `matrix` within a crop. Cubic, because the crops that a network will meet are as sharp as the files."""
+    return cv2.warpAffine(crop, matrix, crop.shape[1::-1], flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+
+
 def recolour(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
     """Random gamma, exposure and contrast; for RGB also saturation and a colour cast."""
     if image.ndim == 3:

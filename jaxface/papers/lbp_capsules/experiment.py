@@ -67,10 +67,8 @@ def run_experiment(
     else:
         config = paper_schedule(crops, epochs or (2 if quick else 200))
     claim(out, settings := {"protocol": protocol, "quick": quick})
-    runs = [replace(config, seed=seed) for seed in range(seeds)]
-    return write_results(
-        out, settings | compare_networks(crops, runs, networks, out, resnet18=backbone_weights, mirror=ours)
-    )
+    compared = compare_networks(crops, config, networks, out, resnet18=backbone_weights, mirror=ours, seeds=seeds)
+    return write_results(out, settings | compared)
 
 
 def schedule(protocol: Protocol, epochs: int, batch_size: int, **settings: Any) -> TrainConfig:
@@ -87,40 +85,40 @@ def paper_schedule(protocol: Protocol, epochs: int = 200) -> TrainConfig:
 
 def compare_networks(
     protocol: Protocol,
-    runs: Sequence[TrainConfig],
+    config: TrainConfig,
     names: Sequence[str],
     out: Path,
     *,
     resnet18: str | None,
     mirror: bool,
+    seeds: int = 1,
 ) -> dict[str, Any]:
-    """Train each named variant once for each of `runs`, score it, and draw the first runs' curves to `out/curves.png`.
+    """Train each named variant from each of `seeds`, score it, and draw the first seed's curves to `out/curves.png`.
 
     `resnet18` names the weights that the ResNets start from. Variants that `out` has already are kept.
     """
-    data, results = hashlib.sha256(protocol.training[0].tobytes()).hexdigest()[:16], {}
+    config = replace(config, data=hashlib.sha256(protocol.training[0].tobytes()).hexdigest()[:16])
+    results = read_results(out).get("networks", {})
     for name in names:
         variant = replace(VARIANTS[FROM_RANDOM.get(name, name)], classes=protocol.classes)
         task = CapsuleTask(variant, protocol.training, protocol.watched, not protocol.augmented, mirror)
-        file = weights_file(resnet18) if variant.resnet and resnet18 and name not in FROM_RANDOM else None
-        origin, networks = describe_weights("resnet18", file) if file else "random weights", []
-        for config in runs:
-            start, folder = (
-                task.build(nnx.Rngs(config.seed)),
-                out / (f"{name}-seed-{config.seed}" if config.seed else name),
-            )
-            if file:
-                start.start_from(load_backbone("resnet18", file))
-            networks.append(
-                load_model(CapsuleNet, train(task, replace(config, origin=origin, data=data), folder, start=start))
-            )
+        backbone, origin, networks = None, "random weights", []
+        if variant.resnet and resnet18 and name not in FROM_RANDOM:
+            file = weights_file(resnet18)
+            backbone, origin = load_backbone("resnet18", file), describe_weights("resnet18", file)
+        for seed in range(seeds):
+            start = task.build(nnx.Rngs(seed))
+            if backbone is not None:
+                start.start_from(backbone)
+            folder = out / (f"{name}-seed-{seed}" if seed else name)
+            weights = train(task, replace(config, origin=origin, seed=seed), folder, start=start)
+            networks.append(load_model(CapsuleNet, weights))
         log = read_log(out / name)
         curves = {"accuracy (%)": [100 * row["score"] for row in log], "loss": [row["loss_validation"] for row in log]}
         results[name] = {"start": origin, "epochs": len(log), **score(networks, protocol), "curves": curves}
-    results = read_results(out).get("networks", {}) | results
     charts.epoch_curves({name: result["curves"] for name, result in results.items()}).savefig(out / "curves.png")
     return {
-        "epochs": runs[0].steps // runs[0].checkpoint_every,
+        "epochs": config.steps // config.checkpoint_every,
         "training_crops": len(protocol.training[0]),
         "test_crops": len(protocol.test[0]),
         "split_after_augmenting": protocol.augmented,

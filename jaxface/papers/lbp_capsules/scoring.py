@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import cv2
 import numpy as np
 
 from jaxface.evaluation.classes import class_figures, paired_difference, spread
@@ -49,6 +48,6 @@ def moved(images: np.ndarray, degrees: float, pixels: float) -> np.ndarray:
         matrix = augment.view_matrix(
             (CROP_SIZE - 1) / 2 + shift, CROP_SIZE, np.radians(degrees) * (-1) ** index, CROP_SIZE
         )
-        return cv2.warpAffine(image, matrix, image.shape, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        return augment.warp_crop(image, matrix)
 
     return np.stack([move(*each) for each in enumerate(images)])

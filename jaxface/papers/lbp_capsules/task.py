@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cv2
 import jax
 import numpy as np
 from flax import nnx
@@ -60,4 +59,4 @@ def distort(rng: np.random.Generator, image: np.ndarray, *, mirror: bool = False
         middle + rng.normal(0, _SHIFT, 2), CROP_SIZE, rng.normal(0, _ANGLE), CROP_SIZE, mirror=mirror
     )
     matrix[0] += rng.normal(0, _SHEAR) * (matrix[1] - [0, 0, middle])
-    return cv2.warpAffine(image, matrix, image.shape, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    return augment.warp_crop(image, matrix)

@@ -93,22 +93,21 @@ def compare_heads(
     )
     faces = crop_faces(data, (size, size, 3), out)
     cached = functools.cache(lambda: with_cache(faces, start(0), out, mirror=plan.mirror, seed=0, views=plan.views))
-    records: dict[str, Any] = {
-        "optimizer": "adam",
-        "origin": describe_weights(backbone, file),
-        "data": data.fingerprint(),
-    }
+    origin = describe_weights(backbone, file)
+    usual = TrainConfig(plan.steps, plan.batch_size, optimizer="adam", origin=origin, data=data.fingerprint())
+    trials = list(plan.trials(faces.photos))
+    validation = Trial("validation", 0, {"unseen": plan.validation(faces.photos)}) if plan.validation else None
+    for trial in filter(None, (validation, *trials)):
+        require_classes_outside(np.where(trial.held, trial.fold, -1), [photo.label for photo in faces.photos])
 
     def answers(head: str, rate: float, steps: int, trial: Trial, run: Path) -> np.ndarray:
-        require_classes_outside(np.where(trial.held, trial.fold, -1), [photo.label for photo in faces.photos])
         variant = f"{head}, {plan.folds} folds, {plan.frozen_stages} frozen stages"
-        config = TrainConfig(steps, plan.batch_size, rate, seed=trial.seed, variant=variant, **records)
+        config = replace(usual, steps=steps, learning_rate=rate, seed=trial.seed, variant=variant)
         learner = Learner(lambda _: start(trial.seed), config, head == "tree", plan.mirror, 0.0)
         return held_out_answers(learner, cached, trial.held, run)
 
     rates, steps, tried = dict.fromkeys(HEADS, kind.rate), plan.steps, []
-    if plan.validation:
-        validation = Trial("validation", 0, {"unseen": plan.validation(faces.photos)})
+    if validation:
 
         @functools.cache
         def accuracy(head: str, rate: float, steps: int) -> float:
@@ -125,7 +124,7 @@ def compare_heads(
 
     chosen = {"rates": rates, "steps": steps, "validation": tried}
     counts = {"photos": len(data.records), "faces": len(faces.photos)}
-    return counts | chosen | _compare(run, list(plan.trials(faces.photos)), faces, out)
+    return counts | chosen | _compare(run, trials, faces, out)
 
 
 def _compare(

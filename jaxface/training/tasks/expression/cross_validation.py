@@ -83,8 +83,8 @@ def with_cache(
 def cross_validate(
     learner: Learner, faces: Callable[[], LabelledCrops], labels: LabelledCrops, folds: np.ndarray, out: Path
 ) -> dict[str, Any]:
-    """Figures over all folds; a photo in fold -1 is only trained on. `faces` is called if a fold is unfinished."""
-    masks = {out / f"fold-{fold + 1}": folds == fold for fold in np.unique(folds[folds >= 0])}
+    """Figures over all folds. `faces` is called if a fold is unfinished."""
+    masks = {out / f"fold-{fold + 1}": folds == fold for fold in np.unique(folds)}
     return figures_over_folds(
         labels, [(held, held_out_answers(learner, faces, held, run)) for run, held in masks.items()]
     )

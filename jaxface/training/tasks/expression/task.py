@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -118,8 +117,7 @@ def distort(rng: np.random.Generator, image: np.ndarray, mirror: bool) -> np.nda
     centre = (size - 1) / 2 + rng.normal(0, 1.8 * (size / CROP_SIZE), 2)
     side = size * np.exp(rng.normal(-0.02, 0.07))
     matrix = augment.view_matrix(centre, side, rng.normal(0, 0.14), size, mirror=rng.random() < 0.5 and mirror)
-    # Cubic, because the crops that the network will meet are as sharp as the files.
-    image = cv2.warpAffine(image, matrix, (size, size), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    image = augment.warp_crop(image, matrix)
     if rng.random() < 0.25:
         image = augment.cover(rng, image, image, largest=0.4)
     return augment.degrade(rng, augment.recolour(rng, image), max_blur=1.0)
