@@ -8,17 +8,23 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from jaxface.models import winograd
+from jaxface.models import fourier, winograd
 
 Padding = tuple[int, int] | None
 """Zeros on each side of the rows and of the columns. None pads so that the output is H / stride high."""
 
-_LARGE_BATCH, _WORTHWHILE_SHARE = 32, 0.5
-"""On a CPU, Winograd's method is faster from this batch size on, if it leaves less than this share of the products."""
+_LARGE_BATCH, _LARGE_KERNEL = 32, 7
+_WORTHWHILE_SHARE, _WORTHWHILE_FOR_INFERENCE = 0.6, 0.5
+"""On a CPU, a transform is faster on a large batch if it leaves less than this share of the products.
+
+The first is higher because XLA is slow at the gradient of a kernel.
+"""
 
 
-def convolve(x: jax.Array, kernel: jax.Array, stride: int, padding: Padding = None) -> jax.Array:
-    """(batch, H, W, in) by (rows, columns, in, out)."""
+def convolve(
+    x: jax.Array, kernel: jax.Array, stride: int, padding: Padding = None, *, inference: bool = False
+) -> jax.Array:
+    """(batch, H, W, in) by (rows, columns, in, out). With `inference`, it picks the method for a forward pass alone."""
     window, strides = kernel.shape[:2], (stride, stride)
     same = jax.lax.padtype_to_pads(x.shape[1:3], window, strides, "SAME")
     pads = same if padding is None else [(side, side) for side in padding]
@@ -31,10 +37,16 @@ def convolve(x: jax.Array, kernel: jax.Array, stride: int, padding: Padding = No
             return patches @ kernel.reshape(-1, kernel.shape[3])
         return jax.lax.conv_general_dilated(x, kernel, strides, pads, dimension_numbers=("NHWC", "HWIO", "NHWC"))
 
-    if is_plain_3x3(kernel, stride, padding) and _is_large_and_whole(x, kernel):
-        share, tile = min((winograd.share_of_work(x.shape[1:3], kernel.shape[2:], tile), tile) for tile in (2, 3, 4))
-        if share < _WORTHWHILE_SHARE:
-            return jax.lax.platform_dependent(x, kernel, cpu=partial(winograd.convolve, tile=tile), default=usual)
+    if _is_large_and_whole(x, kernel):
+        share, transformed = 1.0, usual
+        if window == (3, 3) and stride == 1 and padding in (None, (1, 1), (0, 0)):
+            share, tile = min((winograd.share_of_work(sides, kernel.shape[2:], tile), tile) for tile in (2, 3, 4))
+            transformed = partial(winograd.convolve, tile=tile, padding=pads[0][0])
+        elif min(window) >= _LARGE_KERNEL and padding == (0, 0):
+            share = fourier.share_of_work(x.shape[1:3], kernel.shape, stride)
+            transformed = partial(fourier.convolve, stride=stride)
+        if share < (_WORTHWHILE_FOR_INFERENCE if inference else _WORTHWHILE_SHARE):
+            return jax.lax.platform_dependent(x, kernel, cpu=transformed, default=usual)
     return usual(x, kernel)
 
 
@@ -44,7 +56,7 @@ def is_plain_3x3(kernel: jax.Array | np.ndarray, stride: int, padding: Padding) 
 
 
 def _is_large_and_whole(x: jax.Array, kernel: jax.Array) -> bool:
-    """A symbolic batch may be small, and Winograd's reshapes fail on arrays that are split over an Explicit mesh."""
+    """A symbolic batch may be small, and the transforms' reshapes fail on arrays split over an Explicit mesh."""
     whole = not any(axis for array in (x, kernel) for axis in jax.typeof(array).sharding.spec)
     return isinstance(x.shape[0], int) and x.shape[0] >= _LARGE_BATCH and whole
 

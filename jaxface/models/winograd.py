@@ -7,6 +7,7 @@ It gains nothing on a few faces at a time, since a transformed kernel is up to f
 
 import functools
 import math
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -15,43 +16,47 @@ import numpy as np
 _NODES = 0.0, 1.0, -1.0, 2.0, -0.5
 
 
-def share_of_work(maps: tuple[int, ...], channels: tuple[int, ...], tile: int) -> float:
-    """Its products over those of the plain convolution, for maps (H, W) and channels (in, out)."""
+def share_of_work(maps: Sequence[int], channels: tuple[int, ...], tile: int) -> float:
+    """Its products over those of the plain convolution, for output maps (H, W) and channels (in, out)."""
     height, width = maps
     rows, columns = ((tile + 2) * math.ceil(side / tile) for side in maps)
     transforms = rows * width * (height + columns) * sum(channels)
     return (rows * columns * math.prod(channels) + transforms) / (9 * height * width * math.prod(channels))
 
 
-def convolve(x: jax.Array, kernel: jax.Array, tile: int) -> jax.Array:
-    """(batch, H, W, in) by (3, 3, in, out), at stride 1 and with one zero on each side. `tile` is from 2 to 4."""
+def convolve(x: jax.Array, kernel: jax.Array, tile: int, padding: int) -> jax.Array:
+    """(batch, H, W, in) by (3, 3, in, out), at stride 1, with `padding` zeros on each side. `tile` is from 2 to 4."""
     (batch, height, width, inputs), nodes = x.shape, tile + 2
-    (into_rows, from_rows), (into_columns, from_columns) = (_transforms(side, tile) for side in (height, width))
+    (into_rows, from_rows), (into_columns, from_columns) = (
+        _transforms(side, tile, padding) for side in (height, width)
+    )
     weights = jnp.asarray(np.kron(_values(tile, 3), _values(tile, 3)), kernel.dtype) @ kernel.reshape(9, -1)
-    x = _along(_along(x, into_rows, 1), into_columns, 2)
+    x = along(along(x, into_rows, 1), into_columns, 2)
     tiles = x.shape[1] // nodes, x.shape[2] // nodes
     x = x.reshape(batch, nodes, tiles[0], nodes, tiles[1], inputs).transpose(1, 3, 0, 2, 4, 5)
     y = x.reshape(nodes**2, -1, inputs) @ weights.reshape(nodes**2, inputs, -1)
     y = y.reshape(nodes, nodes, batch, *tiles, -1).transpose(2, 0, 3, 1, 4, 5)
-    return _along(_along(y.reshape(batch, len(into_rows), len(into_columns), -1), from_columns, 2), from_rows, 1)
+    return along(along(y.reshape(batch, len(into_rows), len(into_columns), -1), from_columns, 2), from_rows, 1)
 
 
-def _along(x: jax.Array, matrix: np.ndarray, axis: int) -> jax.Array:
-    """A stack of products leaves the axes in their order, so nothing is transposed."""
+def along(x: jax.Array, matrix: np.ndarray, axis: int) -> jax.Array:
+    """`matrix` times each line of `x` along `axis`. A stack of products leaves the axes in order, with no transpose."""
     stack = x.reshape(math.prod(x.shape[:axis]), x.shape[axis], -1)
     product = jnp.broadcast_to(jnp.asarray(matrix, x.dtype), (len(stack), *matrix.shape)) @ stack
     return product.reshape(*x.shape[:axis], len(matrix), *x.shape[axis + 1 :])
 
 
 @functools.cache
-def _transforms(length: int, tile: int) -> tuple[np.ndarray, np.ndarray]:
+def _transforms(length: int, tile: int, padding: int) -> tuple[np.ndarray, np.ndarray]:
     """From a line of pixels to each node's value in each tile, and from their products back to a line."""
+    outputs = length + 2 * padding - 2
 
-    def for_each_tile(matrix: np.ndarray, first: int) -> np.ndarray:
-        parts = [matrix @ np.eye(matrix.shape[1], length, first + start) for start in range(0, length, tile)]
-        return np.stack(parts, axis=1).reshape(-1, length)
+    def for_each_tile(matrix: np.ndarray, line: int, first: int) -> np.ndarray:
+        parts = [matrix @ np.eye(matrix.shape[1], line, first + start) for start in range(0, outputs, tile)]
+        return np.stack(parts, axis=1).reshape(-1, line)
 
-    return for_each_tile(np.linalg.inv(_values(tile, tile + 2)).T, -1), for_each_tile(_values(tile, tile), 0).T
+    into = for_each_tile(np.linalg.inv(_values(tile, tile + 2)).T, length, -padding)
+    return into, for_each_tile(_values(tile, tile), outputs, 0).T
 
 
 def _values(tile: int, terms: int) -> np.ndarray:

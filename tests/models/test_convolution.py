@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from jaxface.models import winograd
+from jaxface.models import fourier, winograd
 from jaxface.models.convolution import convolve
 from jaxface.models.layers import overlapping_max_pool
 from jaxface.models.mixed_convolution import convolve_mixed
@@ -37,19 +37,34 @@ def test_on_small_maps_a_product_gives_xlas_convolution(rng, shape, size, stride
         np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
-@pytest.mark.parametrize("shape", [(2, 2), (3, 6), (7, 8)])
-def test_on_a_large_batch_winograds_method_gives_xlas_convolution_and_gradients(rng, monkeypatch, shape):
+@pytest.mark.parametrize(
+    ("method", "shape", "size", "stride", "padding"),
+    [
+        (winograd, (2, 2), (3, 3), 1, None),
+        (winograd, (3, 6), (3, 3), 1, None),
+        (winograd, (7, 8), (3, 3), 1, None),
+        (winograd, (6, 9), (3, 3), 1, (0, 0)),
+        (fourier, (14, 15), (7, 8), 1, (0, 0)),
+        (fourier, (23, 26), (9, 9), 2, (0, 0)),
+    ],
+)
+def test_on_a_large_batch_a_transform_gives_xlas_convolution_and_gradients(
+    rng, monkeypatch, method, shape, size, stride, padding
+):
     def results(function, x, kernel, dy):
         y, backward = jax.vjp(function, x, kernel)
         return y, *backward(dy)
 
     def xlas(x, kernel):
-        return jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
+        pads = "SAME" if padding is None else "VALID"
+        return jax.lax.conv_general_dilated(x, kernel, (stride,) * 2, pads, dimension_numbers=("NHWC", "HWIO", "NHWC"))
 
-    arrays = [np.float32(rng.normal(size=each)) for each in ((32, *shape, 96), (3, 3, 96, 64), (32, *shape, 64))]
-    calls, minimal = [], winograd.convolve
-    monkeypatch.setattr(winograd, "convolve", lambda *given, tile: calls.append(tile) or minimal(*given, tile))
-    ours, expected = (jax.jit(results, static_argnums=0)(f, *arrays) for f in (partial(convolve, stride=1), xlas))
+    arrays = [np.float32(rng.normal(size=each)) for each in ((32, *shape, 96), (*size, 96, 64))]
+    arrays.append(np.float32(rng.normal(size=jax.eval_shape(xlas, *arrays).shape)))
+    calls, transformed = [], method.convolve
+    monkeypatch.setattr(method, "convolve", lambda *given, **named: calls.append(named) or transformed(*given, **named))
+    functions = partial(convolve, stride=stride, padding=padding), xlas
+    ours, expected = (jax.jit(results, static_argnums=0)(function, *arrays) for function in functions)
     assert calls
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-4 * b.std()), ours, expected)
 
