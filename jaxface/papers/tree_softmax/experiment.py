@@ -18,7 +18,7 @@ from jaxface.models.backbone_net import BackboneConfig
 from jaxface.models.backbones import BACKBONES, describe_weights, weights_file
 from jaxface.papers.tree_softmax import protocols
 from jaxface.papers.tree_softmax.protocols import Plan, Trial
-from jaxface.papers.tree_softmax.tuning import best_rate, enough_steps
+from jaxface.papers.tree_softmax.tuning import tune
 from jaxface.training.run_folder import claim, read_results, write_results
 from jaxface.training.task import TrainConfig
 from jaxface.training.tasks.expression.cross_validation import (
@@ -106,23 +106,19 @@ def compare_heads(
         learner = Learner(lambda _: start(trial.seed), config, head == "tree", plan.mirror, 0.0)
         return held_out_answers(learner, cached, trial.held, run)
 
-    rates, steps, tried = dict.fromkeys(HEADS, kind.rate), plan.steps, []
+    chosen = {"rates": dict.fromkeys(HEADS, kind.rate), "steps": plan.steps, "validation": []}
     if validation:
 
-        @functools.cache
         def accuracy(head: str, rate: float, steps: int) -> float:
             found = answers(head, rate, steps, validation, out / validation.series / head / f"{rate:.2g}-{steps}")
-            percent = 100 * np.mean((found == faces.labels)[validation.held])
-            tried.append({"head": head, "rate": rate, "steps": steps, "accuracy_percent": percent})
-            return percent
+            return 100 * np.mean((found == faces.labels)[validation.held])
 
-        steps = enough_steps(functools.partial(accuracy, "flat", kind.rate), steps)
-        rates = {head: best_rate(lambda rate, head=head: accuracy(head, rate, steps), kind.rate) for head in HEADS}
+        chosen = tune(accuracy, HEADS, kind.rate, plan.steps)
 
     def run(head: str, trial: Trial) -> np.ndarray:
-        return answers(head, rates[head], steps, trial, out / trial.series / head / f"fold-{trial.fold + 1}")
+        folder = out / trial.series / head / f"fold-{trial.fold + 1}"
+        return answers(head, chosen["rates"][head], chosen["steps"], trial, folder)
 
-    chosen = {"rates": rates, "steps": steps, "validation": tried}
     counts = {"photos": len(data.records), "faces": len(faces.photos)}
     return counts | chosen | _compare(run, trials, faces, out)
 

@@ -1,11 +1,28 @@
 """Choosing a rate and a length by the accuracy, in percent, on validation people."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
 
 _RATIO, _FARTHEST = 3, 3
 _MOST_DOUBLINGS = 3
 _LEAST_GAIN = 2.0
 """The standard error of an accuracy near 50% on RAVDESS's 720 validation frames."""
+
+
+def tune(accuracy: Callable[[str, float, int], float], heads: Sequence[str], rate: float, steps: int) -> dict[str, Any]:
+    """The `steps` that the first head needs, each head's `rates` at that length, and the `validation` runs made."""
+    tried = []
+
+    @functools.cache
+    def measure(head: str, rate: float, steps: int) -> float:
+        percent = accuracy(head, rate, steps)
+        tried.append({"head": head, "rate": rate, "steps": steps, "accuracy_percent": percent})
+        return percent
+
+    steps = enough_steps(functools.partial(measure, heads[0], rate), steps)
+    rates = {head: best_rate(lambda rate, head=head: measure(head, rate, steps), rate) for head in heads}
+    return {"rates": rates, "steps": steps, "validation": tried}
 
 
 def best_rate(accuracy: Callable[[float], float], usual: float) -> float:
