@@ -13,7 +13,7 @@ from jaxface.data.sun5 import read_sun5
 from jaxface.models.capsule_nets import CapsuleNet
 from jaxface.models.expression import ExpressionConfig
 from jaxface.models.storage import BEST, SHIPPED, load_model
-from jaxface.papers.lbp_capsules.experiment import compare_networks, schedule
+from jaxface.papers.lbp_capsules.experiment import our_schedule, train_network
 from jaxface.papers.lbp_capsules.protocols import fer_plus
 from jaxface.runtime.loading import load
 from jaxface.training.script import parse_arguments
@@ -35,10 +35,8 @@ else:  # it goes on from a ResNet that has learnt FER+ alone, and that labels th
     first = Path(given or out.with_name(f"{out.name}-first") / "resnet_softmax" / BEST)
     if not given:
         protocol = fer_plus(data / "fer2013")
-        config = schedule(protocol, 6, 64, learning_rate=1.5e-3, weight_decay=0.1)
-        compare_networks(
-            protocol, config, ["resnet_softmax"], first.parents[1], resnet18="timm/resnet18.tv_in1k", mirror=True
-        )
+        config = our_schedule(protocol, "resnet_softmax")
+        train_network(protocol, "resnet_softmax", config, first.parent, resnet18="timm/resnet18.tv_in1k", mirror=True)
         calibrate(first, *validation)
     network, earlier = (labeller := load_model(CapsuleNet, first)).config, [(1750, 5e-4)]
     config = TrainConfig(1250, 32, learning_rate=2.5e-4, weight_decay=0.1, checkpoint_every=250, start_from=str(first))

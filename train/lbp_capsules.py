@@ -12,6 +12,8 @@ parser = base_parser(__doc__)
 parser.add_argument("--protocol", choices=["fer+", "ck+", "raf-db"], default="fer+", type=str.lower)
 parser.add_argument("--networks", nargs="+", choices=[*VARIANTS, *FROM_RANDOM], default=list(VARIANTS))
 parser.add_argument("--backbone-weights", help="the ResNet-18 to start from: a .safetensors file, or timm/NAME")
-parser.add_argument("--epochs", type=int, help="default: 6 on FER+, and otherwise 200")
+parser.add_argument(
+    "--epochs", type=int, help="default on FER+: 20, and for a ResNet 6, or 4 from random weights; otherwise 200"
+)
 parser.add_argument("--seeds", type=int, default=1, help="how often each network is trained")
 run_experiment(**vars(parser.parse_args()))

@@ -37,7 +37,9 @@ def spread(values: Sequence[float] | np.ndarray) -> dict[str, Any]:
     return {"mean": float(np.mean(values)), "deviation": deviation, "values": [float(value) for value in values]}
 
 
-def paired_difference(first: Sequence[float], second: Sequence[float], test_share: float = 0) -> dict[str, Any]:
+def paired_difference(
+    first: Sequence[float] | np.ndarray, second: Sequence[float] | np.ndarray, test_share: float = 0
+) -> dict[str, Any]:
     """The `spread` of `first` minus `second` over pairs of runs, and Student's 95% interval of its mean.
 
     Folds of one data set are not independent. For them, `test_share` is a run's test examples over its training

@@ -8,7 +8,7 @@ from scipy import stats
 
 from jaxface.data.records import ClassedPhoto
 from jaxface.evaluation.classes import paired_difference
-from jaxface.papers.lbp_capsules.scoring import moved
+from jaxface.papers.lbp_capsules.scoring import differences, moved
 from jaxface.papers.tree_softmax import protocols
 from jaxface.papers.tree_softmax.tuning import best_rate, enough_steps
 
@@ -53,6 +53,14 @@ def test_the_interval_of_a_paired_difference_is_students(rng):
     wider = paired_difference(first, second, test_share=0.5)["interval"]
     assert np.ptp(wider) == pytest.approx(2 * np.ptp(expected))
     assert paired_difference([3.0], [1.0])["interval"] is None
+
+
+def test_two_variants_differ_over_their_common_seeds_and_over_the_crops(rng):
+    first, second = rng.random((5, 3, 200)) < 0.8, rng.random((5, 2, 200)) < 0.6
+    found = differences(first, second)["turned by 30 degrees"]
+    for key, axis in (("interval", 1), ("interval_over_crops", 0)):
+        expected = stats.ttest_rel(first[1, :2].mean(axis), second[1].mean(axis)).confidence_interval()
+        assert found[key] == pytest.approx(100 * np.array(expected))
 
 
 def test_crops_are_moved_each_way_in_turn(rng):

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from jaxface.data.expression_sets import read_labels
+
 
 def test_lbp_capsules(quick, data, imagenet, tmp_path):
     imagenet("resnet18")
@@ -10,7 +12,7 @@ def test_lbp_capsules(quick, data, imagenet, tmp_path):
     ] * 3
     for network in results["networks"].values():
         assert np.sum(network["confusion"]) == results["test_crops"]
-        assert len(network["curves"]["loss"]) == results["epochs"]
+        assert len(network["curves"]["loss"]) == network["epochs"] == 1
     assert (tmp_path / "run/curves.png").exists()
     assert list(results["differences"]) == [
         "lbp_capsnet - capsnet",
@@ -18,7 +20,11 @@ def test_lbp_capsules(quick, data, imagenet, tmp_path):
         "resnet_capsnet - resnet_one_iteration",
     ]
 
-    more = quick("lbp_capsules", data, "--networks", "resnet_softmax_random", "--seeds", "2")["networks"]
+    again = quick("lbp_capsules", data, "--networks", "resnet_softmax_random", "--seeds", "2")
+    assert again["differences"] == results["differences"]
+    more = again["networks"]
+    gain = more["lbp_capsnet"]["accuracy_percent"] - more["capsnet"]["accuracy_percent"]
+    assert again["differences"]["lbp_capsnet - capsnet"]["as they are"]["mean"] == pytest.approx(gain)
     assert more["capsnet"] == results["networks"]["capsnet"]
     added = more["resnet_softmax_random"]
     assert added["start"] == "random weights"
@@ -37,6 +43,12 @@ def test_tree_softmax(quick, data, imagenet, tmp_path):
             assert (first == results["unseen"][head]["fold_people"][0]) != shared
         flat, tree = (results[split][head]["fold_accuracy_percent"]["values"] for head in ("flat", "tree"))
         assert results[split]["tree_minus_flat"]["values"] == pytest.approx(np.subtract(tree, flat))
+    photos = read_labels(data / "ravdess/labels.csv")[:480:7]
+    assert results["faces"] == len(photos)
+    _, people = np.unique([photo.subject for photo in photos], return_inverse=True)
+    for head in ("flat", "tree"):
+        tested = np.concatenate(results["unseen"][head]["fold_people"])
+        assert np.sum(results["unseen"][head]["confusion"]) == np.isin(people, tested).sum()
     for head, rate in results["rates"].items():
         tried = {
             r["rate"]: r["accuracy_percent"]

@@ -1,6 +1,6 @@
 """A network's accuracy on the test crops: as they are, and turned or shifted further than training showed it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,32 +12,44 @@ from jaxface.papers.lbp_capsules.protocols import Protocol
 from jaxface.runtime.batching import predict
 from jaxface.training import augment
 
-_PLAIN = "as they are"
-_MOVES = {f"turned by {degrees} degrees": (degrees, 0) for degrees in (30, 45)} | {
-    f"shifted by {pixels} pixels": (0, pixels) for pixels in (6, 10)
-}
+_MOVES = (
+    {"as they are": (0, 0)}
+    | {f"turned by {degrees} degrees": (degrees, 0) for degrees in (30, 45)}
+    | {f"shifted by {pixels} pixels": (0, pixels) for pixels in (6, 10)}
+)
 """The smaller ones are about four of training's standard deviations."""
 
 
-def score(networks: Sequence[CapsuleNet], protocol: Protocol) -> dict[str, Any]:
-    """The figures of one variant over all its seeds, and each seed's accuracy under each move."""
+def answers(networks: Sequence[CapsuleNet], images: np.ndarray) -> np.ndarray:
+    """The class that each network gives each crop: (moves, networks, crops). The first move leaves them as they are."""
+    views = (moved(images, *move) if any(move) else images for move in _MOVES.values())
+    return np.array([[predict(network, view).argmax(axis=1) for network in networks] for view in views], np.uint8)
+
+
+def score(found: np.ndarray, protocol: Protocol) -> dict[str, Any]:
+    """From one variant's `answers`: its figures over all seeds, and each seed's accuracy under each move."""
     images, labels = protocol.test
-    crops = {_PLAIN: images} | {name: moved(images, *move) for name, move in _MOVES.items()}
-    found = {name: np.array([predict(net, each).argmax(axis=1) for net in networks]) for name, each in crops.items()}
-    figures = class_figures(np.tile(labels, len(networks)), found[_PLAIN].ravel(), protocol.classes)
-    figures["by_seed"] = {name: spread(100 * np.mean(each == labels, axis=1)) for name, each in found.items()}
+    figures = class_figures(np.tile(labels, found.shape[1]), found[0].ravel(), protocol.classes)
+    percents = 100 * (found == labels)
+    figures["by_seed"] = {name: spread(each.mean(axis=1)) for name, each in zip(_MOVES, percents, strict=True)}
     seen = {image.tobytes() for image in protocol.training[0]}
     unseen = np.array([image.tobytes() not in seen for image in images])
     if unseen.any() and not protocol.augmented:  # distorted copies are repeats that no comparison of bytes finds
-        figures["accuracy_without_repeats_percent"] = 100 * np.mean((found[_PLAIN] == labels)[:, unseen])
+        figures["accuracy_without_repeats_percent"] = percents[0][:, unseen].mean()
     return figures
 
 
-def differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
-    """Between two variants' `score`s, over the seeds that both have."""
-    own, other = (figures.get("by_seed", {}) for figures in (first, second))
-    pairs = {name: (own[name]["values"], other[name]["values"]) for name in own if name in other}
-    return {name: paired_difference(a[: len(b)], b[: len(a)]) for name, (a, b) in pairs.items()}
+def differences(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
+    """Between two variants under each move, in points, from whether each of their `answers` is right.
+
+    Only the seeds that both have count. `interval` is over those seeds, and `interval_over_crops` over the test set.
+    """
+    seeds = min(first.shape[1], second.shape[1])
+    return {
+        name: paired_difference(a.mean(axis=1), b.mean(axis=1))
+        | {"interval_over_crops": paired_difference(a.mean(axis=0), b.mean(axis=0))["interval"]}
+        for name, a, b in zip(_MOVES, 100 * first[:, :seeds], 100 * second[:, :seeds], strict=True)
+    }
 
 
 def moved(images: np.ndarray, degrees: float, pixels: float) -> np.ndarray:
