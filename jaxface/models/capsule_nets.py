@@ -16,7 +16,7 @@ from jaxface.ops import safe
 
 PRIMARY_CAPSULES, PRIMARY_DIM, CLASS_DIM = 1024, 8, 16
 
-_VOTE_SCALE = 0.03
+VOTE_SCALE = 0.03
 """The vote matrices are stored divided by this. An optimiser's step moves all 1,024 the same way, and
 at their true scale one step would saturate the squash."""
 
@@ -81,7 +81,7 @@ class CapsuleNet(nnx.Module):
 
     def class_capsules(self, grey: jax.Array) -> jax.Array:
         """The capsules after routing, (batch, classes, 16)."""
-        weights = _VOTE_SCALE * self.vote_weights[...].reshape(-1, CLASS_DIM, PRIMARY_DIM, PRIMARY_CAPSULES)
+        weights = VOTE_SCALE * self.vote_weights[...].reshape(-1, CLASS_DIM, PRIMARY_DIM, PRIMARY_CAPSULES)
         layer = partial(ops.capsule_layer, weights=weights, iterations=self.config.routing_iterations)
         return jax.vmap(layer)(self.primary_capsules(grey).transpose(0, 2, 1))
 

@@ -14,17 +14,17 @@ Padding = tuple[int, int] | None
 """Zeros on each side of the rows and of the columns. None pads so that the output is H / stride high."""
 
 _LARGE_BATCH, _LARGE_KERNEL = 32, 7
-_WORTHWHILE_SHARE, _WORTHWHILE_FOR_INFERENCE = 0.6, 0.5
+_WORTHWHILE_SHARE, _WORTHWHILE_IN_TRAINING = 0.5, 0.6
 """On a CPU, a transform is faster on a large batch if it leaves less than this share of the products.
 
-The first is higher because XLA is slow at the gradient of a kernel.
+The second is higher because XLA is slow at the gradient of a kernel.
 """
 
 
 def convolve(
-    x: jax.Array, kernel: jax.Array, stride: int, padding: Padding = None, *, inference: bool = False
+    x: jax.Array, kernel: jax.Array, stride: int, padding: Padding = None, *, training: bool = False
 ) -> jax.Array:
-    """(batch, H, W, in) by (rows, columns, in, out). With `inference`, it picks the method for a forward pass alone."""
+    """(batch, H, W, in) by (rows, columns, in, out). With `training`, it picks the method with the faster gradient."""
     window, strides = kernel.shape[:2], (stride, stride)
     same = jax.lax.padtype_to_pads(x.shape[1:3], window, strides, "SAME")
     pads = same if padding is None else [(side, side) for side in padding]
@@ -45,7 +45,7 @@ def convolve(
         elif min(window) >= _LARGE_KERNEL and padding == (0, 0):
             share = fourier.share_of_work(x.shape[1:3], kernel.shape, stride)
             transformed = partial(fourier.convolve, stride=stride)
-        if share < (_WORTHWHILE_FOR_INFERENCE if inference else _WORTHWHILE_SHARE):
+        if share < (_WORTHWHILE_IN_TRAINING if training else _WORTHWHILE_SHARE):
             return jax.lax.platform_dependent(x, kernel, cpu=transformed, default=usual)
     return usual(x, kernel)
 

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from jaxface.models.axes import fold_pixels
 from jaxface.models.backbones import Backbone, resnet
 from jaxface.models.folded_resnet import FrozenStart
-from jaxface.models.layers import ConvNorm, Down, Up, fold_pixels
+from jaxface.models.layers import ConvNorm, Down, Up
 
 STRIDES = (8, 16)
 SMALLEST_FACE, LARGEST_FACE = 10, 128

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from flax import nnx
 
 from jaxface import ops
-from jaxface.models.layers import ConvNorm, Down, Residual, Up, fold_pixels
+from jaxface.models.axes import fold_pixels
+from jaxface.models.layers import ConvNorm, Down, Residual, Up
 from jaxface.ops import safe
 
 STRIDE = 4

@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from jaxface.models.axes import fold_pixels
 from jaxface.models.backbones import Backbone, resnet
 from jaxface.models.backbones.base import IMAGENET_COLOURS
 from jaxface.models.folding import fold_norms
-from jaxface.models.layers import Conv, ConvNorm, fold_pixels, freeze
+from jaxface.models.layers import Conv, ConvNorm, freeze
 
 
 def levels(depths: tuple[int, ...], rngs: nnx.Rngs) -> list[Any]:

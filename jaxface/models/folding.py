@@ -24,7 +24,7 @@ class FoldedConv:
     training: ClassVar = False
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        x = convolve(x, self.kernel, self.stride, self.padding, inference=True) + self.bias[None, None, None]
+        x = convolve(x, self.kernel, self.stride, self.padding) + self.bias[None, None, None]
         return x if self.linear else jax.nn.relu(x)
 
 

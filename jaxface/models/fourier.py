@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxface.models.winograd import along
+from jaxface.models.axes import along, fold_pixels
 
 
 def share_of_work(maps: tuple[int, ...], kernel: tuple[int, ...], stride: int) -> float:
@@ -25,21 +25,18 @@ def share_of_work(maps: tuple[int, ...], kernel: tuple[int, ...], stride: int) -
 def convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     """(batch, H, W, in) by (rows, columns, in, out), without padding."""
     sides = [(x.shape[1 + axis] - kernel.shape[axis]) // stride + 1 for axis in range(2)]
-    x, kernel = _phases(x.transpose(1, 2, 0, 3), stride), _phases(kernel.swapaxes(2, 3), stride).swapaxes(2, 3)
-    transforms = [_transforms(x.shape[axis], kernel.shape[axis], sides[axis]) for axis in range(2)]
-    for axis, (of_maps, of_kernel, _) in enumerate(transforms):
+    x, kernel = _phases(x, stride), _phases(kernel.transpose(3, 0, 1, 2), stride)
+    transforms = [_transforms(x.shape[1 + axis], kernel.shape[1 + axis], sides[axis]) for axis in range(2)]
+    for axis, (of_maps, of_kernel, _) in enumerate(transforms, 1):
         x, kernel = along(x, of_maps, axis), along(kernel, of_kernel, axis)
-    y = x.reshape(-1, *x.shape[2:]) @ kernel.reshape(-1, *kernel.shape[2:])
-    y = y.reshape(*x.shape[:3], -1)
-    return along(along(y, transforms[1][2], 1), transforms[0][2], 0).transpose(2, 0, 1, 3)
+    y = (x.transpose(1, 2, 0, 3) @ kernel.transpose(1, 2, 3, 0)).transpose(2, 0, 1, 3)
+    return along(along(y, transforms[1][2], 2), transforms[0][2], 1)
 
 
 def _phases(x: jax.Array, stride: int) -> jax.Array:
-    """Move each square of `stride` pixels of (H, W, any, channels) into the channels, which leaves a stride of 1."""
-    x = jnp.pad(x, [(0, -side % stride) for side in x.shape[:2]] + [(0, 0)] * 2)
-    height, width, count = x.shape[0] // stride, x.shape[1] // stride, x.shape[2]
-    squares = x.reshape(height, stride, width, stride, count, -1)
-    return squares.transpose(0, 2, 4, 1, 3, 5).reshape(height, width, count, -1)
+    """Move each square of `stride` pixels into the channels, which leaves a stride of 1."""
+    x = jnp.pad(x, [(0, 0), *((0, -side % stride) for side in x.shape[1:3]), (0, 0)])
+    return fold_pixels(x, stride)
 
 
 @functools.cache

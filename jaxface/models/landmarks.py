@@ -10,7 +10,8 @@ from flax import nnx
 
 from jaxface import ops
 from jaxface.models import folded_resnet
-from jaxface.models.layers import Down, Up, fold_pixels
+from jaxface.models.axes import fold_pixels
+from jaxface.models.layers import Down, Up
 
 STRIDE = 4
 

@@ -1,6 +1,7 @@
 """The convolutional blocks that every network here is built from. Arrays are (batch, H, W, channels)."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -54,7 +55,7 @@ class ConvNorm(nnx.Module):
         return not self.norm.use_running_average
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        x = _convolve(self, x)
+        x = _convolve(self, x, training=self.training)
         x = self.norm(x) if self.training else _normalise_as_stored(self.norm, x)
         return x if self.linear else jax.nn.relu(x)
 
@@ -66,8 +67,8 @@ def _normalise_as_stored(norm: Any, x: jax.Array) -> jax.Array:
     return (x - mean[None, None, None]) * factor[None, None, None] + norm.bias[...][None, None, None]
 
 
-def _convolve(layer: Conv | ConvNorm, x: jax.Array) -> jax.Array:
-    convolution = convolve_mixed if layer.compute_dtype == jnp.bfloat16 else convolve
+def _convolve(layer: Conv | ConvNorm, x: jax.Array, *, training: bool = False) -> jax.Array:
+    convolution = convolve_mixed if layer.compute_dtype == jnp.bfloat16 else partial(convolve, training=training)
     return convolution(x.astype(jnp.float32), jnp.asarray(layer.kernel[...], jnp.float32), layer.stride, layer.padding)
 
 
@@ -138,13 +139,6 @@ def overlapping_max_pool(x: jax.Array) -> jax.Array:
     """The largest of each 3x3 square, at stride 2. On a CPU, XLA's own takes ten times as long."""
     x = jnp.maximum(jnp.maximum(x[:, :-2:2], x[:, 1:-1:2]), x[:, 2::2])
     return jnp.maximum(jnp.maximum(x[:, :, :-2:2], x[:, :, 1:-1:2]), x[:, :, 2::2])
-
-
-def fold_pixels(images: jax.Array, block: int) -> jax.Array:
-    """Move each `block` by `block` square into the channels: XLA is slow at convolving just three."""
-    batch, height, width, channels = images.shape
-    blocks = images.reshape(batch, height // block, block, width // block, block * channels)
-    return blocks.transpose(0, 1, 3, 2, 4).reshape(batch, height // block, width // block, -1)
 
 
 def freeze(layers: object) -> None:

@@ -6,7 +6,7 @@ import jax
 from flax import nnx
 
 from jaxface.models import folded_resnet
-from jaxface.models.layers import fold_pixels
+from jaxface.models.axes import fold_pixels
 
 SIZE = 64
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import jax
 from flax import nnx
 
-from jaxface.models.layers import ConvNorm, Down, fold_pixels
+from jaxface.models.axes import fold_pixels
+from jaxface.models.layers import ConvNorm, Down
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxface.models.axes import along
+
 _NODES = 0.0, 1.0, -1.0, 2.0, -0.5
 
 
@@ -37,13 +39,6 @@ def convolve(x: jax.Array, kernel: jax.Array, tile: int, padding: int) -> jax.Ar
     y = x.reshape(nodes**2, -1, inputs) @ weights.reshape(nodes**2, inputs, -1)
     y = y.reshape(nodes, nodes, batch, *tiles, -1).transpose(2, 0, 3, 1, 4, 5)
     return along(along(y.reshape(batch, len(into_rows), len(into_columns), -1), from_columns, 2), from_rows, 1)
-
-
-def along(x: jax.Array, matrix: np.ndarray, axis: int) -> jax.Array:
-    """`matrix` times each line of `x` along `axis`. A stack of products leaves the axes in order, with no transpose."""
-    stack = x.reshape(math.prod(x.shape[:axis]), x.shape[axis], -1)
-    product = jnp.broadcast_to(jnp.asarray(matrix, x.dtype), (len(stack), *matrix.shape)) @ stack
-    return product.reshape(*x.shape[:axis], len(matrix), *x.shape[axis + 1 :])
 
 
 @functools.cache

@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 from flax import nnx
 
+from jaxface.models.axes import fold_pixels
 from jaxface.models.backbones import load_backbone
 from jaxface.models.backbones.resnet import resnet18
 from jaxface.models.detector import DetectorConfig, ResNetDetector
 from jaxface.models.folded_resnet import take_weights
 from jaxface.models.landmarks import ResNetStage, StageConfig
-from jaxface.models.layers import fold_pixels
 from jaxface.models.storage import SHIPPED, WeightsError
 
 # From `forward_features` of timm 1.0.32: the maps' shape, their mean, and the means of five channels.
