@@ -1,16 +1,16 @@
-"""Huang et al.'s capsule networks and two controls, on FER+.
+"""Huang et al.'s capsule networks and their controls, on FER+.
 
 With `--protocol ck+` or `raf-db`, DIR is that data set's own folder, and the run has the paper's Haar crops,
 split and 200 epochs, from random weights.
 """
 
 from jaxface.papers.lbp_capsules import run_experiment
-from jaxface.papers.lbp_capsules.experiment import FROM_RANDOM, VARIANTS
+from jaxface.papers.lbp_capsules.variants import USUAL, VARIANTS
 from jaxface.training.script import base_parser
 
 parser = base_parser(__doc__)
 parser.add_argument("--protocol", choices=["fer+", "ck+", "raf-db"], default="fer+", type=str.lower)
-parser.add_argument("--networks", nargs="+", choices=[*VARIANTS, *FROM_RANDOM], default=list(VARIANTS))
+parser.add_argument("--networks", nargs="+", choices=VARIANTS, default=USUAL)
 parser.add_argument("--backbone-weights", help="the ResNet-18 to start from: a .safetensors file, or timm/NAME")
 parser.add_argument(
     "--epochs", type=int, help="default on FER+: 20, and for a ResNet 6, or 4 from random weights; otherwise 200"

@@ -1,14 +1,17 @@
 """What makes the comparisons of the two expression papers fair."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from flax import nnx
 from scipy import stats
 
 from jaxface.data.records import ClassedPhoto
 from jaxface.evaluation.classes import paired_difference
 from jaxface.papers.lbp_capsules.scoring import differences, moved
+from jaxface.papers.lbp_capsules.variants import VARIANTS
 from jaxface.papers.tree_softmax import protocols
 from jaxface.papers.tree_softmax.tuning import best_rate, enough_steps
 
@@ -61,6 +64,22 @@ def test_two_variants_differ_over_their_common_seeds_and_over_the_crops(rng):
     for key, axis in (("interval", 1), ("interval_over_crops", 0)):
         expected = stats.ttest_rel(first[1, :2].mean(axis), second[1].mean(axis)).confidence_interval()
         assert found[key] == pytest.approx(100 * np.array(expected))
+    assert differences(first, second, independent=False)["as they are"]["interval_over_crops"] is None
+
+
+def test_the_dense_control_starts_from_the_capsule_networks_convolutions():
+    capsules, dense = (
+        VARIANTS[name].kind(replace(VARIANTS[name].config, classes=tuple("abc")), rngs=nnx.Rngs(4))
+        for name in ("lbp_capsnet", "lbp_softmax")
+    )
+    np.testing.assert_array_equal(dense.primary.kernel[...], capsules.primary.kernel[...])
+    assert set(nnx.state(dense, nnx.Param)) == {"trunk", "primary", "classify"}
+    assert dense.classify.kernel.shape == (8192, 3)
+
+
+def test_only_the_resnets_that_are_not_named_random_start_from_imagenet():
+    for name, variant in VARIANTS.items():
+        assert variant.from_imagenet == (variant.config.resnet and not name.endswith("_random"))
 
 
 def test_crops_are_moved_each_way_in_turn(rng):

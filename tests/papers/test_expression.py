@@ -20,13 +20,14 @@ def test_lbp_capsules(quick, data, imagenet, tmp_path):
         "resnet_capsnet - resnet_one_iteration",
     ]
 
-    again = quick("lbp_capsules", data, "--networks", "resnet_softmax_random", "--seeds", "2")
-    assert again["differences"] == results["differences"]
+    again = quick("lbp_capsules", data, "--networks", "lbp_softmax", "--seeds", "2")
+    assert again["differences"].items() >= results["differences"].items()
     more = again["networks"]
-    gain = more["lbp_capsnet"]["accuracy_percent"] - more["capsnet"]["accuracy_percent"]
-    assert again["differences"]["lbp_capsnet - capsnet"]["as they are"]["mean"] == pytest.approx(gain)
+    for move, difference in again["differences"]["lbp_capsnet - lbp_softmax"].items():
+        capsules, dense = (more[name]["by_seed"][move]["values"][0] for name in ("lbp_capsnet", "lbp_softmax"))
+        assert difference["values"] == pytest.approx([capsules - dense])
     assert more["capsnet"] == results["networks"]["capsnet"]
-    added = more["resnet_softmax_random"]
+    added = more["lbp_softmax"]
     assert added["start"] == "random weights"
     assert np.sum(added["confusion"]) == 2 * results["test_crops"]
     assert added["by_seed"]["as they are"]["mean"] == pytest.approx(added["accuracy_percent"])

@@ -1,42 +1,28 @@
-"""Huang et al.'s three capsule networks, and controls that their paper lacks."""
+"""Training Huang et al.'s networks and their controls, and comparing them."""
 
 import hashlib
+import io
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from flax import nnx
 
 from jaxface.io import charts
 from jaxface.models.backbones import describe_weights, load_backbone, weights_file
-from jaxface.models.capsule_nets import CapsuleConfig, CapsuleNet
-from jaxface.models.storage import load_model
+from jaxface.models.storage import load_model, write_whole
 from jaxface.papers.lbp_capsules.protocols import PROTOCOLS, Protocol
 from jaxface.papers.lbp_capsules.scoring import answers, differences, score
 from jaxface.papers.lbp_capsules.task import CapsuleTask
+from jaxface.papers.lbp_capsules.variants import PAIRS, USUAL, VARIANTS
 from jaxface.training.loop import train
 from jaxface.training.run_folder import claim, read_log, read_results, write_results
 from jaxface.training.task import TrainConfig
 
-VARIANTS = {
-    "capsnet": CapsuleConfig((), lbp=False),
-    "lbp_capsnet": CapsuleConfig(()),
-    "resnet_capsnet": CapsuleConfig((), resnet=True),
-    "resnet_one_iteration": CapsuleConfig((), resnet=True, routing_iterations=1),
-    "resnet_softmax": CapsuleConfig((), resnet=True, softmax=True),
-}
-FROM_RANDOM = {"resnet_capsnet_random": "resnet_capsnet", "resnet_softmax_random": "resnet_softmax"}
-"""These never start from ImageNet."""
-_PAIRS = (
-    ("lbp_capsnet", "capsnet"),
-    ("resnet_capsnet_random", "lbp_capsnet"),
-    ("resnet_capsnet_random", "resnet_softmax_random"),
-    ("resnet_capsnet", "resnet_softmax"),
-    ("resnet_capsnet", "resnet_one_iteration"),
-)
 _ANSWERS = "answers.npy"
 
 
@@ -46,7 +32,7 @@ def run_experiment(
     *,
     quick: bool = False,
     protocol: str = "fer+",
-    networks: Sequence[str] = tuple(VARIANTS),
+    networks: Sequence[str] = USUAL,
     backbone_weights: str | None = None,
     epochs: int | None = None,
     seeds: int = 1,
@@ -58,6 +44,8 @@ def run_experiment(
     """
     if seeds < 1 or (epochs is not None and epochs < 1):
         raise ValueError("seeds and epochs must be at least 1")
+    if unknown := set(networks) - VARIANTS.keys():
+        raise ValueError(f"the networks are {', '.join(VARIANTS)}; got {', '.join(sorted(unknown))}")
     ours = protocol == "fer+"
     crops = PROTOCOLS[protocol](data / "fer2013" if ours else data)
     crops = crops.thinned(32) if quick else crops
@@ -78,9 +66,9 @@ def schedule(protocol: Protocol, epochs: int, batch_size: int, **settings: Any) 
 
 
 def our_schedule(protocol: Protocol, name: str, epochs: int | None = None, quick: bool = False) -> TrainConfig:
-    """For FER+. The small networks need a high rate: most of their weights are votes, which are stored enlarged."""
-    usual, rate = (4, 3e-3) if name in FROM_RANDOM else (6, 1.5e-3) if VARIANTS[name].resnet else (20, 0.02)
-    return schedule(protocol, epochs or usual, 16 if quick else 64, learning_rate=rate, weight_decay=0.1)
+    """For FER+."""
+    variant, batch_size = VARIANTS[name], 16 if quick else 64
+    return schedule(protocol, epochs or variant.epochs, batch_size, learning_rate=variant.rate, weight_decay=0.1)
 
 
 def paper_schedule(protocol: Protocol, epochs: int = 200) -> TrainConfig:
@@ -92,11 +80,12 @@ def paper_schedule(protocol: Protocol, epochs: int = 200) -> TrainConfig:
 def train_network(
     protocol: Protocol, name: str, config: TrainConfig, out: Path, *, resnet18: str | None, mirror: bool
 ) -> tuple[Path, str]:
-    """Train one variant in `out`. Returns its weights, and what it started from: `resnet18`, if it is a ResNet."""
-    variant = replace(VARIANTS[FROM_RANDOM.get(name, name)], classes=protocol.classes)
-    task = CapsuleTask(variant, protocol.training, protocol.watched, not protocol.augmented, mirror)
-    start, origin = task.build(nnx.Rngs(config.seed)), "random weights"
-    if variant.resnet and resnet18 and name not in FROM_RANDOM:
+    """Train one variant in `out`. Returns its weights and their origin. `resnet18` names ImageNet's weights."""
+    variant = VARIANTS[name]
+    network = replace(variant.config, classes=protocol.classes)
+    task = CapsuleTask(network, protocol.training, protocol.watched, not protocol.augmented, mirror)
+    start, origin = variant.kind(network, rngs=nnx.Rngs(config.seed)), "random weights"
+    if variant.from_imagenet and resnet18:
         file = weights_file(resnet18)
         start.start_from(load_backbone("resnet18", file))
         origin = describe_weights("resnet18", file)
@@ -118,20 +107,28 @@ def compare_networks(
             train_network(protocol, name, replace(config, seed=seed), folder, resnet18=resnet18, mirror=mirror)
             for seed, folder in enumerate(folders)
         ]
-        found = answers([load_model(CapsuleNet, weights) for weights, _ in runs], protocol.test[0])
-        np.save(out / name / _ANSWERS, found)
+        found = answers([load_model(VARIANTS[name].kind, weights) for weights, _ in runs], protocol.test[0])
+        if jax.process_index() == 0:
+            np.save(stored := io.BytesIO(), found)
+            write_whole(out / name / _ANSWERS, stored.getvalue())
         log = read_log(out / name)
         curves = {"accuracy (%)": [100 * row["score"] for row in log], "loss": [row["loss_validation"] for row in log]}
-        results[name] = {"start": runs[0][1], "epochs": len(log), **score(found, protocol), "curves": curves}
+        settings = {"start": runs[0][1], "epochs": len(log), "rate": config.learning_rate}
+        results[name] = {**settings, **score(found, protocol), "curves": curves}
     earlier = read_results(out)
     results = earlier.get("networks", {}) | results
     charts.epoch_curves({name: result["curves"] for name, result in results.items()}).savefig(out / "curves.png")
-    right = {file.parent.name: np.load(file) == protocol.test[1] for file in out.glob(f"*/{_ANSWERS}")}
-    compared = {f"{a} - {b}": differences(right[a], right[b]) for a, b in _PAIRS if {a, b} <= right.keys()}
+    kept = {pair: each for pair, each in earlier.get("differences", {}).items() if not configs.keys() & pair.split()}
     return {
         "training_crops": len(protocol.training[0]),
         "test_crops": len(protocol.test[0]),
         "split_after_augmenting": protocol.augmented,
         "networks": results,
-        "differences": earlier.get("differences", {}) | compared,
+        "differences": kept | _compare_answers(protocol, [out / name / _ANSWERS for name in results]),
     }
+
+
+def _compare_answers(protocol: Protocol, files: Sequence[Path]) -> dict[str, Any]:
+    right = {file.parent.name: np.load(file) == protocol.test[1] for file in files if file.exists()}
+    pairs = [(a, b) for a, b in PAIRS if {a, b} <= right.keys()]
+    return {f"{a} - {b}": differences(right[a], right[b], independent=not protocol.augmented) for a, b in pairs}

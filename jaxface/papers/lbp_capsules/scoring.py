@@ -39,17 +39,17 @@ def score(found: np.ndarray, protocol: Protocol) -> dict[str, Any]:
     return figures
 
 
-def differences(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
+def differences(first: np.ndarray, second: np.ndarray, *, independent: bool = True) -> dict[str, Any]:
     """Between two variants under each move, in points, from whether each of their `answers` is right.
 
-    Only the seeds that both have count. `interval` is over those seeds, and `interval_over_crops` over the test set.
+    Only the seeds that both have count, and `interval` is over those. If the test crops are `independent`, there is
+    also an `interval_over_crops`.
     """
-    seeds = min(first.shape[1], second.shape[1])
-    return {
-        name: paired_difference(a.mean(axis=1), b.mean(axis=1))
-        | {"interval_over_crops": paired_difference(a.mean(axis=0), b.mean(axis=0))["interval"]}
-        for name, a, b in zip(_MOVES, 100 * first[:, :seeds], 100 * second[:, :seeds], strict=True)
-    }
+    seeds, figures = min(first.shape[1], second.shape[1]), {}
+    for name, a, b in zip(_MOVES, 100 * first[:, :seeds], 100 * second[:, :seeds], strict=True):
+        over_crops = paired_difference(a.mean(axis=0), b.mean(axis=0))["interval"] if independent else None
+        figures[name] = paired_difference(a.mean(axis=1), b.mean(axis=1)) | {"interval_over_crops": over_crops}
+    return figures
 
 
 def moved(images: np.ndarray, degrees: float, pixels: float) -> np.ndarray:
