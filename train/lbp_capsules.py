@@ -15,5 +15,6 @@ parser.add_argument("--backbone-weights", help="the ResNet-18 to start from: a .
 parser.add_argument(
     "--epochs", type=int, help="default on FER+: 20, and for a ResNet 6, or 4 from random weights; otherwise 200"
 )
+parser.add_argument("--rate", type=float, help="the learning rate on FER+; by default each network has its own")
 parser.add_argument("--seeds", type=int, default=1, help="how often each network is trained")
 run_experiment(**vars(parser.parse_args()))

@@ -54,7 +54,7 @@ def test_tree_softmax(quick, data, imagenet, tmp_path):
         tried = {
             r["rate"]: r["accuracy_percent"]
             for r in results["validation"]
-            if (r["head"], r["steps"]) == (head, results["steps"])
+            if (r["head"], r["steps"]) == (head, results["steps"]["flat"])
         }
         assert len(tried) >= 3
         assert tried[rate] > max(tried.values()) - 2

@@ -35,6 +35,7 @@ def run_experiment(
     networks: Sequence[str] = USUAL,
     backbone_weights: str | None = None,
     epochs: int | None = None,
+    rate: float | None = None,
     seeds: int = 1,
 ) -> dict[str, Any]:
     """Train and score `networks` from each of `seeds`, and write `results.json` and their curves into `out`.
@@ -44,13 +45,15 @@ def run_experiment(
     """
     if seeds < 1 or (epochs is not None and epochs < 1):
         raise ValueError("seeds and epochs must be at least 1")
+    if rate is not None and not (0 < rate < math.inf and protocol == "fer+"):
+        raise ValueError("rate must be above 0, and is for fer+ only: the other protocols have the paper's rates")
     if unknown := set(networks) - VARIANTS.keys():
         raise ValueError(f"the networks are {', '.join(VARIANTS)}; got {', '.join(sorted(unknown))}")
     ours = protocol == "fer+"
     crops = PROTOCOLS[protocol](data / "fer2013" if ours else data)
     crops = crops.thinned(32) if quick else crops
     if ours:
-        configs = {name: our_schedule(crops, name, epochs or (1 if quick else None), quick) for name in networks}
+        configs = {name: our_schedule(crops, name, epochs, rate, quick=quick) for name in networks}
         backbone_weights = backbone_weights or ("timm/resnet18.a1_in1k" if quick else "timm/resnet18.tv_in1k")
     else:
         configs = dict.fromkeys(networks, paper_schedule(crops, epochs or (2 if quick else 200)))
@@ -65,10 +68,12 @@ def schedule(protocol: Protocol, epochs: int, batch_size: int, **settings: Any) 
     return TrainConfig(epochs * epoch, batch_size, checkpoint_every=epoch, compare_from=epochs * epoch, **settings)
 
 
-def our_schedule(protocol: Protocol, name: str, epochs: int | None = None, quick: bool = False) -> TrainConfig:
-    """For FER+."""
-    variant, batch_size = VARIANTS[name], 16 if quick else 64
-    return schedule(protocol, epochs or variant.epochs, batch_size, learning_rate=variant.rate, weight_decay=0.1)
+def our_schedule(
+    protocol: Protocol, name: str, epochs: int | None = None, rate: float | None = None, *, quick: bool = False
+) -> TrainConfig:
+    """For FER+. Without `epochs` or a `rate`, the variant has its own."""
+    epochs, rate = epochs or (1 if quick else VARIANTS[name].epochs), rate or VARIANTS[name].rate
+    return schedule(protocol, epochs, 16 if quick else 64, learning_rate=rate, weight_decay=0.1)
 
 
 def paper_schedule(protocol: Protocol, epochs: int = 200) -> TrainConfig:

@@ -106,7 +106,7 @@ def compare_heads(
         learner = Learner(lambda _: start(trial.seed), config, head == "tree", plan.mirror, 0.0)
         return held_out_answers(learner, cached, trial.held, run)
 
-    chosen = {"rates": dict.fromkeys(HEADS, kind.rate), "steps": plan.steps, "validation": []}
+    chosen = {"rates": dict.fromkeys(HEADS, kind.rate), "steps": dict.fromkeys(HEADS, plan.steps), "validation": []}
     if validation:
 
         def accuracy(head: str, rate: float, steps: int) -> float:
@@ -116,8 +116,9 @@ def compare_heads(
         chosen = tune(accuracy, HEADS, kind.rate, plan.steps)
 
     def run(head: str, trial: Trial) -> np.ndarray:
-        folder = out / trial.series / head / f"fold-{trial.fold + 1}"
-        return answers(head, chosen["rates"][head], chosen["steps"], trial, folder)
+        steps = chosen["steps"][head]
+        name = head if steps == chosen["steps"]["flat"] else f"{head}-{steps}"
+        return answers(head, chosen["rates"][head], steps, trial, out / trial.series / name / f"fold-{trial.fold + 1}")
 
     counts = {"photos": len(data.records), "faces": len(faces.photos)}
     return counts | chosen | _compare(run, trials, faces, out)

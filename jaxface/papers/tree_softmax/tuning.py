@@ -11,7 +11,10 @@ _LEAST_GAIN = 2.0
 
 
 def tune(accuracy: Callable[[str, float, int], float], heads: Sequence[str], rate: float, steps: int) -> dict[str, Any]:
-    """The `steps` that the first head needs, each head's `rates` at that length, and the `validation` runs made."""
+    """Each head's `rates` and `steps`, and the `validation` runs made.
+
+    The rates are chosen at the length that the first head needs. The others go on from there if they gain.
+    """
     tried = []
 
     @functools.cache
@@ -22,7 +25,8 @@ def tune(accuracy: Callable[[str, float, int], float], heads: Sequence[str], rat
 
     steps = enough_steps(functools.partial(measure, heads[0], rate), steps)
     rates = {head: best_rate(lambda rate, head=head: measure(head, rate, steps), rate) for head in heads}
-    return {"rates": rates, "steps": steps, "validation": tried}
+    longer = {head: enough_steps(functools.partial(measure, head, rates[head]), steps) for head in heads[1:]}
+    return {"rates": rates, "steps": {heads[0]: steps} | longer, "validation": tried}
 
 
 def best_rate(accuracy: Callable[[float], float], usual: float) -> float:
