@@ -10,10 +10,11 @@ from scipy import stats
 
 from jaxface.data.records import ClassedPhoto
 from jaxface.evaluation.classes import paired_difference
+from jaxface.papers.lbp_capsules import run_experiment
 from jaxface.papers.lbp_capsules.scoring import differences, moved
 from jaxface.papers.lbp_capsules.variants import VARIANTS
 from jaxface.papers.tree_softmax import protocols
-from jaxface.papers.tree_softmax.tuning import best_rate, enough_steps
+from jaxface.papers.tree_softmax.tuning import best_rate, enough_steps, tune
 
 
 def test_each_seed_tests_every_actor_once_and_never_a_validation_actor():
@@ -47,6 +48,23 @@ def test_the_rate_climbs_to_the_best_one(peak, chosen):
 def test_the_steps_double_while_that_helps():
     assert enough_steps({100: 40, 200: 50, 400: 55, 800: 55.5}.get, 100) == 400
     assert enough_steps({100: 40, 200: 39}.get, 100) == 100
+
+
+@pytest.mark.parametrize(("tree_needs", "tree_gets"), [(100, 200), (800, 800)])
+def test_the_tree_trains_as_long_as_the_flat_head_or_as_long_as_it_gains(tree_needs, tree_gets):
+    def accuracy(head, rate, steps):
+        needs, best = (200, 1e-3) if head == "flat" else (tree_needs, 3e-3)
+        return 50 * min(steps / needs, 1) - 5 * abs(np.log(rate / best))
+
+    chosen = tune(accuracy, ("flat", "tree"), 1e-3, 100)
+    assert chosen["steps"] == {"flat": 200, "tree": tree_gets}
+    assert chosen["rates"] == pytest.approx({"flat": 1e-3, "tree": 3e-3})
+
+
+@pytest.mark.parametrize("options", [{"rate": 0.0}, {"rate": float("nan")}, {"rate": 0.1, "protocol": "ck+"}])
+def test_a_rate_that_cannot_be_used_is_refused(tmp_path, options):
+    with pytest.raises(ValueError, match="rate must be above 0"):
+        run_experiment(tmp_path, tmp_path / "run", **options)
 
 
 def test_the_interval_of_a_paired_difference_is_students(rng):

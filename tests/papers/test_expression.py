@@ -20,7 +20,7 @@ def test_lbp_capsules(quick, data, imagenet, tmp_path):
         "resnet_capsnet - resnet_one_iteration",
     ]
 
-    again = quick("lbp_capsules", data, "--networks", "lbp_softmax", "--seeds", "2")
+    again = quick("lbp_capsules", data, "--networks", "lbp_softmax", "--seeds", "2", "--rate", "0.004")
     assert again["differences"].items() >= results["differences"].items()
     more = again["networks"]
     for move, difference in again["differences"]["lbp_capsnet - lbp_softmax"].items():
@@ -28,7 +28,7 @@ def test_lbp_capsules(quick, data, imagenet, tmp_path):
         assert difference["values"] == pytest.approx([capsules - dense])
     assert more["capsnet"] == results["networks"]["capsnet"]
     added = more["lbp_softmax"]
-    assert added["start"] == "random weights"
+    assert (added["start"], added["rate"]) == ("random weights", 0.004)
     assert np.sum(added["confusion"]) == 2 * results["test_crops"]
     assert added["by_seed"]["as they are"]["mean"] == pytest.approx(added["accuracy_percent"])
     assert len(added["by_seed"]["turned by 30 degrees"]["values"]) == 2
