@@ -1,6 +1,7 @@
 """The convolution of every layer."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import jax
@@ -12,6 +13,7 @@ from jaxface.models import fourier, winograd
 
 Padding = tuple[int, int] | None
 """Zeros on each side of the rows and of the columns. None pads so that the output is H / stride high."""
+_Method = Callable[[jax.Array, jax.Array], jax.Array]
 
 _LARGE_BATCH, _LARGE_KERNEL = 32, 7
 _WORTHWHILE_SHARE, _WORTHWHILE_IN_TRAINING = 0.5, 0.6
@@ -19,6 +21,8 @@ _WORTHWHILE_SHARE, _WORTHWHILE_IN_TRAINING = 0.5, 0.6
 
 The second is higher because XLA is slow at the gradient of a kernel.
 """
+_FOURIER_ONLY_FOR_GRADIENTS = jax.__version_info__ >= (0, 11)
+"""Since that release XLA's own convolution is faster than the Fourier transform, though its gradient is not."""
 
 
 def convolve(
@@ -45,6 +49,8 @@ def convolve(
         elif min(window) >= _LARGE_KERNEL and padding == (0, 0):
             share = fourier.share_of_work(x.shape[1:3], kernel.shape, stride)
             transformed = partial(fourier.convolve, stride=stride)
+            if _FOURIER_ONLY_FOR_GRADIENTS:
+                transformed = _differentiated_as(transformed, usual)
         if share < (_WORTHWHILE_IN_TRAINING if training else _WORTHWHILE_SHARE):
             return jax.lax.platform_dependent(x, kernel, cpu=transformed, default=usual)
     return usual(x, kernel)
@@ -53,6 +59,13 @@ def convolve(
 def is_plain_3x3(kernel: jax.Array | np.ndarray, stride: int, padding: Padding) -> bool:
     """Whether the convolution is 3x3 and keeps the size of the maps."""
     return kernel.shape[:2] == (3, 3) and stride == 1 and padding in (None, (1, 1))
+
+
+def _differentiated_as(twin: _Method, method: _Method) -> _Method:
+    """`method`, which gives way to its `twin` wherever it is differentiated."""
+    chosen = jax.custom_jvp(method)
+    chosen.defjvp(partial(jax.jvp, twin))
+    return chosen
 
 
 def _is_large_and_whole(x: jax.Array, kernel: jax.Array) -> bool:

@@ -69,6 +69,20 @@ def test_on_a_large_batch_a_transform_gives_xlas_convolution_and_gradients(
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-4 * b.std()), ours, expected)
 
 
+@pytest.mark.parametrize("only_for_gradients", [False, True])
+def test_newer_jax_takes_the_fourier_transform_only_for_gradients(rng, monkeypatch, only_for_gradients):
+    def total(kernel):
+        return (convolve(x, kernel, 2, (0, 0)) ** 2).mean()
+
+    monkeypatch.setattr("jaxface.models.convolution._FOURIER_ONLY_FOR_GRADIENTS", only_for_gradients)
+    x, kernel = (np.float32(rng.normal(size=shape)) for shape in ((32, 40, 40, 32), (9, 9, 32, 32)))
+    forward, backward = (jax.jit(function).lower(kernel) for function in (total, jax.value_and_grad(total)))
+    assert ("convolution" in forward.as_text()) == only_for_gradients
+    assert "convolution" not in backward.as_text()
+    value, gradient = backward.compile()(kernel)
+    np.testing.assert_allclose([forward.compile()(kernel), np.vdot(gradient, kernel) / 2], value, rtol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("batch", "height", "stride", "devices"), [(6, 20, 1, 1), (1, 90, 1, 2), (8, 30, 1, 2), (4, 6, 2, 1)]
 )
