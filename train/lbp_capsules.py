@@ -13,7 +13,7 @@ parser.add_argument("--protocol", choices=["fer+", "ck+", "raf-db"], default="fe
 parser.add_argument("--networks", nargs="+", choices=VARIANTS, default=USUAL)
 parser.add_argument("--backbone-weights", help="the ResNet-18 to start from: a .safetensors file, or timm/NAME")
 parser.add_argument(
-    "--epochs", type=int, help="default on FER+: 20, and for a ResNet 6, or 4 from random weights; otherwise 200"
+    "--epochs", type=int, help="default on FER+: 50, and for a ResNet 6, or 4 from random weights; otherwise 200"
 )
 parser.add_argument("--rate", type=float, help="the learning rate on FER+; by default each network has its own")
 parser.add_argument("--seeds", type=int, default=1, help="how often each network is trained")

@@ -17,14 +17,14 @@ class Variant(NamedTuple):
 
 _RESNET, _RESNET_SOFTMAX = CapsuleConfig((), resnet=True), CapsuleConfig((), resnet=True, softmax=True)
 VARIANTS = {
-    "capsnet": Variant(CapsuleConfig((), lbp=False), 20, 0.02),
-    "lbp_capsnet": Variant(CapsuleConfig(()), 20, 0.02),
+    "capsnet": Variant(CapsuleConfig((), lbp=False), 50, 0.02),
+    "lbp_capsnet": Variant(CapsuleConfig(()), 50, 0.02),
     "resnet_capsnet": Variant(_RESNET, 6, 1.5e-3, from_imagenet=True),
     "resnet_one_iteration": Variant(
         CapsuleConfig((), resnet=True, routing_iterations=1), 6, 1.5e-3, from_imagenet=True
     ),
     "resnet_softmax": Variant(_RESNET_SOFTMAX, 6, 1.5e-3, from_imagenet=True),
-    "lbp_softmax": Variant(CapsuleConfig((), softmax=True), 20, 2e-3, kind=DenseControl),
+    "lbp_softmax": Variant(CapsuleConfig((), softmax=True), 50, 2e-3, kind=DenseControl),
     "resnet_capsnet_random": Variant(_RESNET, 4, 3e-3),
     "resnet_softmax_random": Variant(_RESNET_SOFTMAX, 4, 3e-3),
 }
